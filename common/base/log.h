@@ -1,0 +1,47 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <utility>
+
+namespace gabion {
+
+enum class LogLevel : std::uint8_t { info, warning, error };
+
+/// Where one server or client reports to its operator. A default-made Log discards everything.
+class Log {
+public:
+    using Sink = std::function<void(LogLevel, std::string_view)>;
+
+    Log() = default;
+    explicit Log(Sink sink) : sink_(std::move(sink)) {}
+
+    /// One timestamped line for each message, with control characters escaped.
+    static Log to_stderr();
+
+    template <class... Args>
+    void info(fmt::format_string<Args...> text, Args&&... args) const {
+        write(LogLevel::info, text, fmt::make_format_args(args...));
+    }
+    template <class... Args>
+    void warning(fmt::format_string<Args...> text, Args&&... args) const {
+        write(LogLevel::warning, text, fmt::make_format_args(args...));
+    }
+    template <class... Args>
+    void error(fmt::format_string<Args...> text, Args&&... args) const {
+        write(LogLevel::error, text, fmt::make_format_args(args...));
+    }
+
+private:
+    void write(LogLevel level, fmt::string_view text, fmt::format_args args) const;
+
+    Sink sink_;
+};
+
+/// `text` with control characters spelt as \xNN, so that a name cannot forge a line or drive a terminal.
+std::string printable(std::string_view text);
+
+}  // namespace gabion

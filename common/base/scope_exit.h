@@ -1,0 +1,20 @@
+#pragma once
+
+#include <utility>
+
+namespace gabion {
+
+/// Runs an action when its scope ends, which for a coroutine includes being cancelled.
+template <class Action>
+class [[nodiscard]] ScopeExit {
+public:
+    explicit ScopeExit(Action action) : action_(std::move(action)) {}
+    ScopeExit(const ScopeExit&) = delete;
+    ScopeExit& operator=(const ScopeExit&) = delete;
+    ~ScopeExit() { action_(); }
+
+private:
+    Action action_;
+};
+
+}  // namespace gabion

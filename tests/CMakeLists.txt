@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+gabion_part(tests)
+
+# gabion_test(NAME TIMEOUT seconds SOURCES glob... LINKS target...)
+function(gabion_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TIMEOUT" "SOURCES;LINKS")
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE ${arg_LINKS} gabion_tests_headers GTest::gmock_main)
+  target_precompile_headers(${name} REUSE_FROM gabion_precompiled)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS ${name})
+endfunction()
+
+add_subdirectory(support)
+add_subdirectory(unit)
+add_subdirectory(sim)
+add_subdirectory(cluster)
