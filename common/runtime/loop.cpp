@@ -19,12 +19,20 @@ void Waiter::disarm() {
 }
 
 void Loop::run_ready() {
-    constexpr int max_resumptions = 1024;
-    for (const Instant time = now(); next_timer() <= time;) {
+    fire_timers(now());
+    resume_ready();
+}
+
+void Loop::fire_timers(Instant time) {
+    while (next_timer() <= time) {
         Waiter& waiter = *timers_.begin()->second;
         waiter.timed_out_ = true;
         waiter.wake();
     }
+}
+
+void Loop::resume_ready() {
+    constexpr int max_resumptions = 1024;
     for (int count = 0; count < max_resumptions && has_ready(); ++count) {
         auto& waiter = static_cast<Waiter&>(*ready_.next());
         waiter.unlink();

@@ -54,6 +54,11 @@ public:
     /// Fires the timers that are due, then resumes ready coroutines in the order they were woken.
     /// Stops after a bounded number, so that I/O is not starved.
     void run_ready();
+
+    /// The two halves of `run_ready`, for a driver that lets I/O go before timers.
+    void fire_timers(Instant time);
+    void resume_ready();
+
     [[nodiscard]] bool has_ready() const { return !ready_.alone(); }
     [[nodiscard]] Deadline next_timer() const { return timers_.empty() ? never : timers_.begin()->first; }
 
