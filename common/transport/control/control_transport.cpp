@@ -1,7 +1,7 @@
 #include <array>
 #include <cstring>
 
-#include "common/transport/control/channel.h"
+#include "common/transport/control/piece_connection.h"
 #include "common/transport/control/router.h"
 #include "common/transport/control/zmq_socket.h"
 
@@ -36,11 +36,11 @@ private:
 };
 
 /// The client's end: a DEALER that makes one TCP connection and never another.
-class Dealer final : public Channel {
+class Dealer final : public PieceConnection {
 public:
     Dealer(EventLoop& loop, zmq::context_t& context, const SecretKey& key, const SocketAddress& address,
            const KeyBytes& server_key)
-        : Channel(loop, server_key, [this](ByteView message) { return socket_.send({message}); }),
+        : PieceConnection(loop, server_key, [this](ByteView message) { return socket_.send({message}); }),
           socket_(loop, context, zmq::socket_type::dealer),
           monitor_(loop, context, socket_.raw()),
           readers_(loop.loop()) {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <map>
 
-#include "common/transport/control/channel.h"
+#include "common/transport/control/piece_connection.h"
 #include "common/transport/control/zmq_socket.h"
 
 namespace gabion {
@@ -57,10 +57,10 @@ public:
 
 private:
     /// One peer's share of the socket. It is listed under its routing id from its greeting until it is destroyed.
-    class Peer final : public Channel {
+    class Peer final : public PieceConnection {
     public:
         Peer(Router& router, const std::string& id, const KeyBytes& key)
-            : Channel(router.loop_, key, [&router, id](ByteView message) { return router.send(id, message); }),
+            : PieceConnection(router.loop_, key, [&router, id](ByteView message) { return router.send(id, message); }),
               last_heard(router.loop_.loop().now()),
               router_(router),
               place_(router.peers_.emplace(id, this).first) {}
@@ -113,7 +113,7 @@ private:
             if (!well_formed || *key != peer.peer()) peer.close({Errc::malformed, "the peer sent a malformed message"});
             peer.last_heard = loop_.loop().now();
             peer.deliver(content);
-        } else if (well_formed && Channel::is_greeting(content)) {
+        } else if (well_formed && PieceConnection::is_greeting(content)) {
             arrivals_.add(std::make_unique<Peer>(*this, std::string(id), *key));
             joined_.notify();
         } else if (!content.empty()) {

@@ -1,6 +1,6 @@
 #include "common/transport/control/zmq_socket.h"
 
-#include "common/transport/control/channel.h"
+#include "common/transport/control/piece_connection.h"
 
 namespace gabion {
 namespace {
@@ -26,11 +26,11 @@ ZmqSocket::ZmqSocket(EventLoop& loop, zmq::context_t& context, zmq::socket_type 
 
 void ZmqSocket::limit_for_pieces() {
     constexpr std::int64_t curve_overhead = 64;
-    socket_.set(zmq::sockopt::maxmsgsize, std::int64_t{Channel::max_piece} + curve_overhead);
-    socket_.set(zmq::sockopt::rcvhwm, int{2 * Channel::window});
+    socket_.set(zmq::sockopt::maxmsgsize, std::int64_t{PieceConnection::max_piece} + curve_overhead);
+    socket_.set(zmq::sockopt::rcvhwm, int{2 * PieceConnection::window});
     // A sender hears of room in its queue only for each half of it, so a peer that keeps to the window never fills
     // this.
-    socket_.set(zmq::sockopt::sndhwm, int{8 * Channel::window});
+    socket_.set(zmq::sockopt::sndhwm, int{8 * PieceConnection::window});
 }
 
 void ZmqSocket::catch_up() {

@@ -26,7 +26,7 @@ public:
     /// For options, `bind` and `connect`.
     zmq::socket_t& raw() { return socket_; }
 
-    /// Sets the limits that suit a Channel.
+    /// Sets the limits that suit a PieceConnection.
     void limit_for_pieces();
 
     /// Takes in news from ZeroMQ's thread, such as a new peer, which `send` does only now and then.

@@ -16,7 +16,7 @@ namespace gabion {
 /// makes that a bound in bytes. Each piece starts with two counts: the pieces with content sent before it, and those of
 /// the peer's that have been read. The first shows a loss. The second opens a window, which is how one slow reader
 /// holds back its own peer on a socket that many share. An empty message says that the connection is closed.
-class Channel : public Connection {
+class PieceConnection : public Connection {
 public:
     static constexpr std::size_t max_piece = 32 * KiB;
     static constexpr std::uint32_t window = 128;
@@ -24,7 +24,7 @@ public:
     /// Hands one message to the link, without waiting.
     using Transmit = std::function<Result<>(ByteView message)>;
 
-    Channel(EventLoop& loop, const KeyBytes& peer, Transmit transmit);
+    PieceConnection(EventLoop& loop, const KeyBytes& peer, Transmit transmit);
 
     void send(Frame frame) final;
     Task<> drain() final { return outbox_.drain(); }

@@ -1,4 +1,4 @@
-#include "common/transport/control/channel.h"
+#include "common/transport/control/piece_connection.h"
 
 #include <algorithm>
 #include <array>
@@ -20,12 +20,12 @@ constexpr std::size_t max_backlog = 64 * MiB;
 
 }  // namespace
 
-Channel::Channel(EventLoop& loop, const KeyBytes& peer, Transmit transmit)
+PieceConnection::PieceConnection(EventLoop& loop, const KeyBytes& peer, Transmit transmit)
     : loop_(loop), peer_(peer), transmit_(std::move(transmit)), tasks_(loop.loop()) {
     tasks_.spawn(keep_sending());
 }
 
-void Channel::send(Frame frame) {
+void PieceConnection::send(Frame frame) {
     if (outbox_.size() > max_backlog) {
         close({Errc::unavailable, fmt::format("the peer has left more than {} MiB unread", max_backlog / MiB)});
     } else if (const Result<> queued = outbox_.push(std::move(frame)); !queued) {
@@ -34,7 +34,7 @@ void Channel::send(Frame frame) {
     sendable_.notify();
 }
 
-Task<Result<Frame>> Channel::receive() {
+Task<Result<Frame>> PieceConnection::receive() {
     for (;;) {
         auto frame = assemble();
         if (owes_report()) sendable_.notify();
@@ -49,18 +49,18 @@ Task<Result<Frame>> Channel::receive() {
     }
 }
 
-void Channel::greet() {
+void PieceConnection::greet() {
     if (const Result<> sent = transmit_(bytes_of(greeting)); !sent) close(sent.error());
 }
 
-bool Channel::is_greeting(ByteView message) { return text_of(message) == greeting; }
+bool PieceConnection::is_greeting(ByteView message) { return text_of(message) == greeting; }
 
-void Channel::deliver(ByteView message) {
+void PieceConnection::deliver(ByteView message) {
     if (failure_) return;
     if (const Result<> taken = take_in(message); !taken) close(taken.error());
 }
 
-void Channel::close(const Error& error) {
+void PieceConnection::close(const Error& error) {
     if (failure_) return;
     failure_ = error;
     outbox_.close();
@@ -68,7 +68,7 @@ void Channel::close(const Error& error) {
     std::ignore = transmit_({});
 }
 
-Result<> Channel::take_in(ByteView message) {
+Result<> PieceConnection::take_in(ByteView message) {
     if (message.empty()) return closed_by_peer();
     if (message.size() < counts_size) return fail(Errc::malformed, "the peer sent a message that is too short");
     if (load_little32(message, sent_at) != static_cast<std::uint32_t>(read_ + unread_.size())) {
@@ -87,7 +87,7 @@ Result<> Channel::take_in(ByteView message) {
     return {};
 }
 
-Result<std::optional<Frame>> Channel::assemble() {
+Result<std::optional<Frame>> PieceConnection::assemble() {
     while (!unread_.empty()) {
         Buffer& piece = unread_.front();
         const std::span<std::byte> space = assembler_.space();
@@ -103,7 +103,7 @@ Result<std::optional<Frame>> Channel::assemble() {
     return std::nullopt;
 }
 
-void Channel::send_piece() {
+void PieceConnection::send_piece() {
     std::array<std::byte, max_piece> piece;
     store_little32(piece, sent_at, sent_);
     store_little32(piece, read_at, read_);
@@ -116,7 +116,7 @@ void Channel::send_piece() {
     if (const Result<> sent = transmit_(std::span(piece).first(size)); !sent) close(sent.error());
 }
 
-Task<> Channel::keep_sending() {
+Task<> PieceConnection::keep_sending() {
     for (;;) {
         while (!may_send() && !owes_report()) co_await sendable_.wait();
         co_await loop_.end_of_turn();
