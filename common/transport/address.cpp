@@ -53,7 +53,7 @@ Result<HostPort> parse_address(std::string_view address) {
     std::string_view host = address.substr(0, colon);
     if (host.starts_with('[') && host.ends_with(']')) {
         host = host.substr(1, host.size() - 2);
-    } else if (host.contains(':')) {
+    } else if (host.contains(':') && !host.contains('/')) {
         return refuse("an IPv6 address needs brackets, as in [::1]:7000");
     }
     if (host.empty()) return refuse("it has no host");

@@ -38,6 +38,9 @@ public:
     /// Takes a message from the link.
     void deliver(ByteView message);
 
+    /// Whether the peer cannot send until we have read more.
+    [[nodiscard]] bool holds_peer_back() const { return read_ - reported_ + unread_.size() >= window; }
+
     /// Ends the connection, and tells the peer if it can. What has been delivered can still be received.
     void close(const Error& error);
 

@@ -61,7 +61,6 @@ private:
     public:
         Peer(Router& router, const std::string& id, const KeyBytes& key)
             : PieceConnection(router.loop_, key, [&router, id](ByteView message) { return router.send(id, message); }),
-              last_heard(router.loop_.loop().now()),
               router_(router),
               place_(router.peers_.emplace(id, this).first) {}
 
@@ -70,7 +69,7 @@ private:
             router_.peers_.erase(place_);
         }
 
-        Instant last_heard;
+        bool heard = true;  ///< Since the last search for idle peers.
 
     private:
         Router& router_;
@@ -111,7 +110,7 @@ private:
         if (const auto known = peers_.find(id); known != peers_.end()) {
             Peer& peer = *known->second;
             if (!well_formed || *key != peer.peer()) peer.close({Errc::malformed, "the peer sent a malformed message"});
-            peer.last_heard = loop_.loop().now();
+            peer.heard = true;
             peer.deliver(content);
         } else if (well_formed && PieceConnection::is_greeting(content)) {
             arrivals_.add(std::make_unique<Peer>(*this, std::string(id), *key));
@@ -125,11 +124,10 @@ private:
     Task<> drop_idle_peers() {
         for (;;) {
             while (peers_.empty()) co_await joined_.wait();
-            const Instant start = loop_.loop().now();
-            co_await sleep_until(start + idle_limit_);
+            co_await sleep_until(loop_.loop().after(idle_limit_));
             for (const auto& [id, peer] : peers_) {
-                if (peer->last_heard <= start)
-                    peer->close({Errc::unavailable, "the peer has been silent for too long"});
+                if (peer->holds_peer_back() || std::exchange(peer->heard, false)) continue;
+                peer->close({Errc::unavailable, "the peer has been silent for too long"});
             }
         }
     }
