@@ -12,3 +12,8 @@ gabion_library(gabion_platform
   SOURCES runtime/real/*.cpp store/rocks/*.cpp transport/*.cpp transport/control/*.cpp transport/data/*.cpp
   LINKS gabion_common)
 target_link_libraries(gabion_platform PRIVATE OpenSSL::SSL PkgConfig::URING PkgConfig::ZMQ ${ROCKSDB_LIBRARY})
+
+# Settings files, and the values that people type.
+pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
+gabion_library(gabion_config SOURCES config/*.cpp LINKS gabion_common)
+target_link_libraries(gabion_config PRIVATE PkgConfig::TOML)

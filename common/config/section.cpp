@@ -1,0 +1,109 @@
+#include "common/config/section.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include "common/config/text_file.h"
+
+namespace gabion::config {
+namespace {
+
+/// What a line that does not parse was meant to set. Its value is not shown, as the file could be a secret key.
+std::string setting_on_line(const std::string& text, std::size_t number) {
+    std::istringstream lines(text);
+    std::string line;
+    while (number-- > 0) std::getline(lines, line);
+    std::istringstream words(line.substr(0, line.find('=')));
+    std::string name;
+    words >> name;
+    return line.contains('=') && parse_name(name) ? name + ": " : "";
+}
+
+}  // namespace
+
+Result<Section> Section::load(const std::filesystem::path& file) {
+    const std::string text = TRY(read_text_file(file));
+    try {
+        const auto document = std::make_shared<const Document>(file, toml::parse(text));
+        return Section(document, document->root, "");
+    } catch (const toml::parse_error& error) {
+        const std::size_t line = error.source().begin.line;
+        const std::string setting = setting_on_line(text, line);
+        return fail(Errc::malformed, "{}:{}: {}not valid TOML in UTF-8{}: {}", file.native(), line, setting,
+                    setting.empty() ? "" : " (text, sizes and durations need straight quotes)", error.description());
+    }
+}
+
+Result<> Section::allow_only(const std::vector<std::string_view>& names) const {
+    for (const auto& [key, value] : *table_) {
+        const std::string_view name = key.str();
+        if (std::ranges::find(names, name) != names.end()) continue;
+        return fail(Errc::malformed, "{}: unknown setting \"{}{}\"; {}", line_of(name), prefix_, name,
+                    suggest(name, names));
+    }
+    return {};
+}
+
+Result<Section> Section::section(std::string_view name) const {
+    const toml::table* table = TRY(find(name))->as_table();
+    if (table == nullptr) return wrong(name, fmt::format("must be a table, headed [{}{}]", prefix_, name));
+    return child(name, *table);
+}
+
+Result<std::vector<Section>> Section::sections(std::string_view name) const {
+    const toml::node* node = TRY(find(name));
+    if (!node->is_array_of_tables()) {
+        return wrong(name, fmt::format("must be one or more tables, each headed [[{}{}]]", prefix_, name));
+    }
+    std::vector<Section> children;
+    for (const toml::node& element : *node->as_array()) children.push_back(child(name, *element.as_table()));
+    return children;
+}
+
+Result<std::string> Section::text(std::string_view name) const {
+    const auto* value = TRY(find(name))->as_string();
+    if (value == nullptr) return wrong(name, "must be text in quotes");
+    if (value->get().empty()) return wrong(name, "must not be empty");
+    return value->get();
+}
+
+Result<std::uint64_t> Section::number(std::string_view name, const Range& range) const {
+    const toml::node* node = TRY(find(name));
+    if (range.unit == Unit::count) {
+        if (!node->is_integer()) return wrong(name, "must be a whole number, without quotes");
+        return about(name, parse_number(std::to_string(node->as_integer()->get()), range));
+    }
+    if (!node->is_string()) {
+        return wrong(name, fmt::format("must be in quotes and have a unit, such as \"{}\"",
+                                       range.unit == Unit::bytes ? "64MiB" : "10s"));
+    }
+    return about(name, parse_number(node->as_string()->get(), range));
+}
+
+Result<std::filesystem::path> Section::path(std::string_view name) const {
+    const std::filesystem::path given = document_->file.parent_path() / TRY(text(name));
+    std::error_code problem;
+    std::filesystem::path whole = absolute(given, problem);
+    if (problem) return wrong(name, problem.message());
+    return whole;
+}
+
+Result<const toml::node*> Section::find(std::string_view name) const {
+    if (const toml::node* node = table_->get(name)) return node;
+    return fail(Errc::malformed, "{}: missing setting \"{}{}\"", line_of(name), prefix_, name);
+}
+
+Section Section::child(std::string_view name, const toml::table& table) const {
+    return {document_, table, fmt::format("{}{}.", prefix_, name)};
+}
+
+std::string Section::line_of(std::string_view name) const {
+    const toml::node* node = has(name) ? table_->get(name) : table_;
+    return fmt::format("{}:{}", document_->file.native(), std::max(node->source().begin.line, 1U));
+}
+
+std::string Section::place_of(std::string_view name) const {
+    return fmt::format("{}: {}{}", line_of(name), prefix_, name);
+}
+
+}  // namespace gabion::config
