@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/base/result.h"
+#include "common/base/units.h"
+
+namespace gabion::fuse {
+
+/// What the words after -o ask for.
+struct Options {
+    Duration timeout = Duration::max();  ///< How long a call may wait for the cluster.
+    std::vector<std::string> for_libfuse;
+};
+
+/// Refuses a word that it does not know, by name.
+Result<Options> parse_options(const std::vector<std::string>& lists);
+
+}  // namespace gabion::fuse
