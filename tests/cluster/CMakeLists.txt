@@ -1,0 +1,2 @@
+gabion_test(cluster_tests TIMEOUT 400 SOURCES *.cpp LINKS gabion_cluster_fixture gabion_config gabion_platform)
+add_dependencies(cluster_tests gabion)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gabion/client.h>
 #include <gtest/gtest.h>
 
 #include <filesystem>
@@ -11,6 +12,13 @@
 #include "tests/support/cluster/scratch.h"
 
 namespace gabion::test {
+
+/// The value of a result that must not have failed.
+template <class T>
+T must(Result<T> result) {
+    if (!result) throw std::runtime_error(result.error().message);
+    return *std::move(result);
+}
 
 /// A cluster of real processes for one test, which starts it with `up`. Afterwards the cluster is stopped, a crash in
 /// any log fails the test, and a test that failed shows the logs. Helpers throw where the test cannot go on.
@@ -39,6 +47,9 @@ protected:
     [[nodiscard]] Command command(const Words& arguments, std::string input = {}) const;
     [[nodiscard]] Finished gabion(const Words& arguments, std::string input = {}) const;
 
+    /// A library client of the cluster.
+    [[nodiscard]] Client connect() const;
+
     /// One more mount, through `gabion mount`, at NAME/mnt in the scratch folder.
     std::filesystem::path mount(const std::string& name, const Words& options = {});
 
@@ -53,6 +64,9 @@ protected:
 
     /// Sends SIGKILL to all of them, then waits until they have ended.
     void kill(const Words& names) const;
+
+    /// Fails the test if a running server or mount has ever held more than 512 MiB. Not checked under sanitizers.
+    void expect_bounded_memory() const;
 
     void TearDown() override;
 

@@ -41,6 +41,8 @@ void write_file(const std::filesystem::path& path, std::string_view bytes);
 /// Of a symbolic link itself.
 struct stat status_of(const std::filesystem::path& path);
 
+[[noreturn]] void throw_errno(const std::string& what);
+
 /// The errno of a system call that returned `result`, or 0 if it worked.
 int error_of(long result);
 

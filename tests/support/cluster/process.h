@@ -2,10 +2,10 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <chrono>
 #include <filesystem>
 #include <functional>
-#include <optional>
 #include <ostream>
 #include <string>
 #include <vector>
@@ -33,12 +33,16 @@ struct Finished {
     int status = 0;  ///< As a shell gives it: the exit status, or 128 plus the signal.
     std::string out;
     std::string err;
+    std::uint64_t peak_memory = 0;  ///< In bytes.
 
     /// So that `ASSERT_TRUE(finished) << finished` checks for status 0.
     explicit operator bool() const { return status == 0; }
 };
 
 std::ostream& operator<<(std::ostream& stream, const Finished& finished);
+
+/// Starts the command in a process group of its own, with these as its standard input, output and error.
+pid_t spawn(const Command& command, const std::array<int, 3>& streams);
 
 /// A running program, in a process group of its own. Destroying it kills that group.
 class Process {
@@ -70,6 +74,9 @@ Finished run(const Command& command, std::chrono::seconds limit = patience);
 
 /// Whether the condition came to hold within the limit.
 [[nodiscard]] bool eventually(const std::function<bool()>& condition, std::chrono::seconds limit = patience);
+
+/// A value from /proc/PID/status, or nothing if the process is gone.
+std::string status_field(pid_t pid, const std::string& name);
 
 /// False once every thread of the process has ended, even if nobody has reaped it.
 [[nodiscard]] bool is_running(pid_t pid);
