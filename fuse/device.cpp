@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <fmt/ranges.h>
 #include <linux/fuse.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstring>
@@ -21,6 +23,9 @@ constexpr std::size_t large_write = Device::max_write / 2;
 
 /// How many requests are read before their tasks get to run.
 constexpr int max_batch = 16;
+
+/// FUSE_DIRECT_IO_ALLOW_MMAP, in the second word of flags. Debian 12's headers are older.
+constexpr std::uint32_t allow_uncached_mmap = 1U << 4U;
 
 /// libfuse tells why it failed only to its log, whose callback takes no context.
 std::string& last_complaint() {
@@ -56,12 +61,40 @@ Result<> Device::mount(const std::filesystem::path& mountpoint, const std::vecto
         fuse_set_log_func(nullptr);
         fuse_opt_free_args(&arguments);
     });
-    session_ = fuse_session_new(&arguments, &operations, sizeof operations, context);
+    session_ = fuse_session_new(&arguments, &operations, sizeof operations, this);
     if (session_ == nullptr || fuse_session_mount(session_, mountpoint.c_str()) != 0) {
         return fail(Errc::unsupported, "FUSE is unavailable for {} ({})", mountpoint.string(), last_complaint());
     }
-    if (fcntl(fuse_session_fd(session_), F_SETFL, O_NONBLOCK) != 0) return fail_errno(errno, "cannot set up /dev/fuse");
+    context_ = context;
+    const int descriptor = fuse_session_fd(session_);
+    const fuse_custom_io io{
+        .writev = send, .read = [](int from, void* into, std::size_t size, void*) { return read(from, into, size); }};
+    if (fcntl(descriptor, F_SETFL, O_NONBLOCK) != 0 || fuse_session_custom_io(session_, &io, descriptor) != 0) {
+        return fail_errno(errno, "cannot set up /dev/fuse");
+    }
     return {};
+}
+
+void Device::note_greeting(ByteView request) {
+    struct {
+        fuse_in_header header;
+        fuse_init_in offer;
+    } greeting{};
+    std::memcpy(&greeting, request.data(), std::min(sizeof greeting, request.size()));
+    greeting_ = greeting.header.unique;
+    maps_uncached_files_ = (greeting.offer.flags2 & allow_uncached_mmap) != 0;
+}
+
+// libfuse 3.14 passes neither of these wishes on, so they are added to its answer. A kernel ignores what it does not
+// know. Without parallel lookups, one that waits for a recall would block the whole directory.
+ssize_t Device::send(int descriptor, iovec* parts, int count, void* device) {
+    const auto* header = static_cast<const fuse_out_header*>(parts[0].iov_base);
+    if (header->unique == static_cast<Device*>(device)->greeting_ && header->error == 0) {
+        auto* answer = static_cast<fuse_init_out*>(parts[1].iov_base);
+        answer->flags |= FUSE_PARALLEL_DIROPS;
+        answer->flags2 |= allow_uncached_mmap;
+    }
+    return writev(descriptor, parts, count);
 }
 
 Task<Result<>> Device::serve() {
@@ -72,6 +105,7 @@ Task<Result<>> Device::serve() {
         const std::span<std::byte> room = request_.span().subspan(request_start);
         const ssize_t size = read(descriptor, room.data(), room.size());
         if (size > 0) {
+            if (!greeting_) note_greeting(room.first(size));
             const fuse_buf request{.size = static_cast<std::size_t>(size), .mem = room.data()};
             fuse_session_process_buf(session_, &request);
             if (++batch < max_batch) continue;

@@ -13,7 +13,7 @@ constexpr unsigned max_background = 128;
 /// A request as it arrives. Whatever libfuse passes by pointer must be copied before the operation returns.
 struct Incoming {
     explicit Incoming(fuse_req_t request)
-        : system(*static_cast<FileSystem*>(fuse_req_userdata(request))),
+        : system(*static_cast<FileSystem*>(Device::context_of(request))),
           call{request, system.loop.after(system.timeout)} {}
 
     void ask(Answer answer) const { system.calls.start(call.request, Effect::none, std::move(answer)); }

@@ -6,18 +6,19 @@
 #include "fuse/kernel_cache.h"
 #include "fuse/listings.h"
 #include "fuse/open_files.h"
+#include "fuse/options.h"
 #include "fuse/second_walks.h"
 
 namespace gabion::fuse {
 
 /// The parts of one mount. It is the context of libfuse's operations.
 struct FileSystem {
-    FileSystem(EventLoop& events, const Env& env, client::Core& core, Duration timeout)
+    FileSystem(EventLoop& events, const Env& env, client::Core& core, const Options& options)
         : loop(env.loop),
           core(core),
-          timeout(timeout),
+          timeout(options.timeout),
           device(events),
-          cache(events, device),
+          cache(events, device, options.page_cache),
           walks(loop, core),
           inodes(loop, core, cache, walks),
           files(env, core, cache, walks),

@@ -39,7 +39,11 @@ public:
         std::shared_ptr<File> file_;
     };
 
-    KernelCache(EventLoop& loop, Device& device) : loop_(loop), device_(device), drops_(loop.loop()) {}
+    KernelCache(EventLoop& loop, Device& device, bool page_cache)
+        : loop_(loop), device_(device), page_cache_(page_cache), drops_(loop.loop()) {}
+
+    /// Whether a descriptor that is opened with these flags, under a delegation, should use the page cache.
+    [[nodiscard]] bool suits(int flags) const;
 
     /// The file counts as open for as long as the result is kept.
     std::shared_ptr<File> track(InodeId inode);
@@ -60,6 +64,7 @@ private:
 
     EventLoop& loop_;
     Device& device_;
+    bool page_cache_;
     std::map<InodeId, std::weak_ptr<File>> files_;
     bool stopped_ = false;
     Semaphore threads_{max_threads};

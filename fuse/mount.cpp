@@ -90,7 +90,7 @@ Task<Result<>> run(EventLoop& events, Env env, const Plan& plan, std::function<v
     signals.spawn(end_on_signal(events, end));
     co_await next_turn();
 
-    FileSystem system(events, env, *core, timeout);
+    FileSystem system(events, env, *core, plan.options);
     const Result<> served = co_await serve(system, plan, end, std::move(started));
     system.device.unmount();
 

@@ -17,11 +17,6 @@ Access access_for(int flags) {
     return (flags & O_APPEND) != 0 ? Access::append : Access::write;
 }
 
-/// The page cache splits appends at page edges. It costs a write-only descriptor a copy, and gives it nothing.
-bool suits_page_cache(int flags) {
-    return access_for(flags) != Access::append && (flags & O_ACCMODE) != O_WRONLY && (flags & O_DIRECT) == 0;
-}
-
 /// Whether the kernel would surely allow this open, and do nothing else to the file than truncate it.
 bool owner_may_open(const Attributes& attributes, uid_t caller, int flags) {
     const bool reads = (flags & O_ACCMODE) != O_WRONLY;
@@ -36,7 +31,7 @@ bool owner_may_open(const Attributes& attributes, uid_t caller, int flags) {
 void OpenFiles::enlist(std::unique_ptr<client::Handle> handle, fuse_file_info& info) {
     const Access access = access_for(info.flags);
     info.fh = ++last_number_;
-    info.direct_io = handle->delegated() && suits_page_cache(info.flags) ? 0 : 1;
+    info.direct_io = handle->delegated() && cache_.suits(info.flags) ? 0 : 1;
     info.noflush = access == Access::read ? 1 : 0;
     std::shared_ptr<KernelCache::File> file = cache_.track(handle->inode());
     open_.emplace(info.fh, Opened{.handle = std::move(handle), .access = access, .file = std::move(file)});

@@ -43,10 +43,13 @@ Result<Duration> parse_timeout(std::string_view word) {
 Result<> add_word(Options& options, std::string_view word) {
     if (word.starts_with(timeout_prefix)) {
         options.timeout = TRY(parse_timeout(word));
+    } else if (word == "page_cache") {
+        options.page_cache = true;
     } else if (is_among(word, libfuse_words)) {
         options.for_libfuse.emplace_back(word);
     } else if (!is_idle(word)) {
-        return fail(Errc::invalid_argument, "unknown mount option \"{}\"; the options are timeout=SECONDS, {}", word,
+        return fail(Errc::invalid_argument,
+                    "unknown mount option \"{}\"; the options are timeout=SECONDS, page_cache, {}", word,
                     fmt::join(libfuse_words, ", "));
     }
     return {};

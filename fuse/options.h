@@ -11,6 +11,7 @@ namespace gabion::fuse {
 /// What the words after -o ask for.
 struct Options {
     Duration timeout = Duration::max();  ///< How long a call may wait for the cluster.
+    bool page_cache = false;
     std::vector<std::string> for_libfuse;
 };
 

@@ -2,7 +2,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <barrier>
 #include <future>
 
@@ -15,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class TwoMounts : public MountTest {
+class TwoMounts : public EitherCacheTest {
 protected:
     /// Runs `action` with a descriptor on mount b that has read the whole file, which nobody else has open.
     void with_warm_reader(const std::function<void(const Descriptor&)>& action) const {
@@ -25,7 +24,118 @@ protected:
         ASSERT_EQ(reader.status().st_size, 13);
         action(reader);
     }
+};
 
+TEST_P(TwoMounts, ReaderSeesEveryWriteThroughDescriptorsThatStayOpen) {
+    with_warm_reader([&](const Descriptor& reader) {
+        const Descriptor writer(a / "file", O_RDWR);
+        for (int round = 0; round < 200; ++round) {
+            const std::string bytes = random_bytes(13, round);
+            writer.write_at(0, bytes);
+            ASSERT_EQ(reader.read_at(0, 100), bytes) << "round " << round;
+        }
+    });
+}
+
+TEST_P(TwoMounts, WritersTakeTurnsOnOneFile) {
+    const Descriptor first(a / "file", O_RDWR | O_CREAT);
+    std::string model = random_bytes(20'000, 0);
+    first.write(model);
+    const Descriptor second(b / "file", O_RDWR);
+    for (std::size_t round = 0; round < 100; ++round) {
+        const Descriptor& writer = round % 2 == 0 ? first : second;
+        const Descriptor& reader = round % 2 == 0 ? second : first;
+        const std::size_t offset = round * 7919 % (model.size() + 1);
+        const std::string bytes = random_bytes(3000, round);
+        writer.write_at(offset, bytes);
+        model.replace(offset, bytes.size(), bytes);
+        ASSERT_TRUE(reader.read_at(0, MiB) == model) << "round " << round;
+        ASSERT_EQ(lseek(reader.number(), 0, SEEK_END), model.size());
+    }
+}
+
+TEST_P(TwoMounts, SizeOfBufferedWritesIsSeen) {
+    const Descriptor writer(a / "file", O_WRONLY | O_CREAT);
+    for (int round = 1; round <= 50; ++round) {
+        writer.write("0123456789");
+        ASSERT_EQ(status_of(b / "file").st_size, round * 10);
+    }
+}
+
+TEST_P(TwoMounts, WriteIsSeenEvenIfItsMtimeIsSetBack) {
+    with_warm_reader([&](const Descriptor& reader) {
+        const std::array<timespec, 2> times{{{.tv_sec = 1000}, {.tv_sec = 1000}}};
+        const Descriptor writer(a / "file", O_WRONLY);
+        for (const char* version : {"other version", "third version", "final version"}) {
+            writer.write_at(0, version);
+            ASSERT_EQ(error_of(futimens(writer.number(), times.data())), 0);
+            ASSERT_EQ(reader.read_at(0, 100), version);
+        }
+    });
+}
+
+TEST_P(TwoMounts, TruncationIsSeen) {
+    with_warm_reader([&](const Descriptor& reader) {
+        fs::resize_file(a / "file", 5);
+        EXPECT_EQ(reader.read_at(0, 100), "first");
+        fs::resize_file(a / "file", 7);
+        EXPECT_EQ(reader.status().st_size, 7);
+        EXPECT_EQ(reader.read_at(0, 100), std::string("first\0\0", 7));
+    });
+}
+
+TEST_P(TwoMounts, ModeIsSeen) {
+    with_warm_reader([&](const Descriptor& reader) {
+        for (const unsigned mode : {0600U, 0640U, 0444U}) {
+            fs::permissions(a / "file", fs::perms{mode});
+            EXPECT_EQ(reader.status().st_mode, S_IFREG | mode);
+        }
+    });
+}
+
+TEST_P(TwoMounts, RenameIsSeenAndTheDescriptorFollowsTheFile) {
+    with_warm_reader([&](const Descriptor& reader) {
+        EXPECT_FALSE(fs::exists(b / "moved"));
+        fs::rename(a / "file", a / "moved");
+        EXPECT_FALSE(fs::exists(b / "file"));
+        EXPECT_EQ(status_of(b / "moved").st_ino, reader.status().st_ino);
+
+        write_file(a / "new", "replacement");
+        fs::rename(a / "new", a / "moved");
+        EXPECT_EQ(read_file(b / "moved"), "replacement");
+        EXPECT_EQ(reader.read_at(0, 100), "first version");
+        EXPECT_EQ(reader.status().st_nlink, 0U);
+    });
+}
+
+TEST_P(TwoMounts, UnlinkedFileStaysUsableOnBoth) {
+    with_warm_reader([&](const Descriptor& reader) {
+        Descriptor writer(a / "file", O_RDWR);
+        fs::remove(b / "file");
+        EXPECT_FALSE(fs::exists(a / "file"));
+        EXPECT_EQ(writer.status().st_nlink, 0U);
+        writer.write_at(13, " and more");
+        EXPECT_EQ(reader.read_at(0, 100), "first version and more");
+        EXPECT_EQ(error_of(ftruncate(writer.number(), 5)), 0);
+        writer.close();
+        EXPECT_EQ(reader.read_at(0, 100), "first");
+    });
+}
+
+TEST_P(TwoMounts, RecallWritesBackTheDirtyPagesOfAMapping) {
+    const Descriptor file(a / "mapped", O_RDWR | O_CREAT);
+    file.write("before");
+    void* memory = mmap(nullptr, 6, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0);
+    ASSERT_NE(memory, MAP_FAILED);
+    const ScopeExit unmap([&] { munmap(memory, 6); });
+    *static_cast<char*>(memory) = 'B';
+    EXPECT_EQ(read_file(b / "mapped"), "Before");
+}
+
+INSTANTIATE_TEST_SUITE_P(Cache, TwoMounts, testing::Bool(), EitherCacheTest::name_of);
+
+class RacingMounts : public MountTest {
+protected:
     /// Runs `look` again and again while `change` runs `rounds` times on another thread.
     static void race(int rounds, const std::function<void(int)>& change, const std::function<void()>& look) {
         auto changing = std::async(std::launch::async, [&] {
@@ -51,113 +161,7 @@ protected:
     }
 };
 
-TEST_F(TwoMounts, ReaderSeesEveryWriteThroughDescriptorsThatStayOpen) {
-    with_warm_reader([&](const Descriptor& reader) {
-        const Descriptor writer(a / "file", O_RDWR);
-        for (int round = 0; round < 200; ++round) {
-            const std::string bytes = random_bytes(13, round);
-            writer.write_at(0, bytes);
-            ASSERT_EQ(reader.read_at(0, 100), bytes) << "round " << round;
-        }
-    });
-}
-
-TEST_F(TwoMounts, WritersTakeTurnsOnOneFile) {
-    const Descriptor first(a / "file", O_RDWR | O_CREAT);
-    std::string model = random_bytes(20'000, 0);
-    first.write(model);
-    const Descriptor second(b / "file", O_RDWR);
-    for (std::size_t round = 0; round < 100; ++round) {
-        const Descriptor& writer = round % 2 == 0 ? first : second;
-        const Descriptor& reader = round % 2 == 0 ? second : first;
-        const std::size_t offset = round * 7919 % (model.size() + 1);
-        const std::string bytes = random_bytes(3000, round);
-        writer.write_at(offset, bytes);
-        model.replace(offset, bytes.size(), bytes);
-        ASSERT_TRUE(reader.read_at(0, MiB) == model) << "round " << round;
-        ASSERT_EQ(lseek(reader.number(), 0, SEEK_END), model.size());
-    }
-}
-
-TEST_F(TwoMounts, SizeOfBufferedWritesIsSeen) {
-    const Descriptor writer(a / "file", O_WRONLY | O_CREAT);
-    for (int round = 1; round <= 50; ++round) {
-        writer.write("0123456789");
-        ASSERT_EQ(status_of(b / "file").st_size, round * 10);
-    }
-}
-
-TEST_F(TwoMounts, WriteIsSeenEvenIfItsMtimeIsSetBack) {
-    with_warm_reader([&](const Descriptor& reader) {
-        const std::array<timespec, 2> times{{{.tv_sec = 1000}, {.tv_sec = 1000}}};
-        const Descriptor writer(a / "file", O_WRONLY);
-        for (const char* version : {"other version", "third version", "final version"}) {
-            writer.write_at(0, version);
-            ASSERT_EQ(error_of(futimens(writer.number(), times.data())), 0);
-            ASSERT_EQ(reader.read_at(0, 100), version);
-        }
-    });
-}
-
-TEST_F(TwoMounts, TruncationIsSeen) {
-    with_warm_reader([&](const Descriptor& reader) {
-        fs::resize_file(a / "file", 5);
-        EXPECT_EQ(reader.read_at(0, 100), "first");
-        fs::resize_file(a / "file", 7);
-        EXPECT_EQ(reader.status().st_size, 7);
-        EXPECT_EQ(reader.read_at(0, 100), std::string("first\0\0", 7));
-    });
-}
-
-TEST_F(TwoMounts, ModeIsSeen) {
-    with_warm_reader([&](const Descriptor& reader) {
-        for (const unsigned mode : {0600U, 0640U, 0444U}) {
-            fs::permissions(a / "file", fs::perms{mode});
-            EXPECT_EQ(reader.status().st_mode, S_IFREG | mode);
-        }
-    });
-}
-
-TEST_F(TwoMounts, RenameIsSeenAndTheDescriptorFollowsTheFile) {
-    with_warm_reader([&](const Descriptor& reader) {
-        EXPECT_FALSE(fs::exists(b / "moved"));
-        fs::rename(a / "file", a / "moved");
-        EXPECT_FALSE(fs::exists(b / "file"));
-        EXPECT_EQ(status_of(b / "moved").st_ino, reader.status().st_ino);
-
-        write_file(a / "new", "replacement");
-        fs::rename(a / "new", a / "moved");
-        EXPECT_EQ(read_file(b / "moved"), "replacement");
-        EXPECT_EQ(reader.read_at(0, 100), "first version");
-        EXPECT_EQ(reader.status().st_nlink, 0U);
-    });
-}
-
-TEST_F(TwoMounts, UnlinkedFileStaysUsableOnBoth) {
-    with_warm_reader([&](const Descriptor& reader) {
-        Descriptor writer(a / "file", O_RDWR);
-        fs::remove(b / "file");
-        EXPECT_FALSE(fs::exists(a / "file"));
-        EXPECT_EQ(writer.status().st_nlink, 0U);
-        writer.write_at(13, " and more");
-        EXPECT_EQ(reader.read_at(0, 100), "first version and more");
-        EXPECT_EQ(error_of(ftruncate(writer.number(), 5)), 0);
-        writer.close();
-        EXPECT_EQ(reader.read_at(0, 100), "first");
-    });
-}
-
-TEST_F(TwoMounts, RecallWritesBackTheDirtyPagesOfAMapping) {
-    const Descriptor file(a / "mapped", O_RDWR | O_CREAT);
-    file.write("before");
-    void* memory = mmap(nullptr, 6, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0);
-    ASSERT_NE(memory, MAP_FAILED);
-    const ScopeExit unmap([&] { munmap(memory, 6); });
-    *static_cast<char*>(memory) = 'B';
-    EXPECT_EQ(read_file(b / "mapped"), "Before");
-}
-
-TEST_F(TwoMounts, NameThatIsReplacedAgainAndAgainIsAlwaysThere) {
+TEST_F(RacingMounts, NameThatIsReplacedAgainAndAgainIsAlwaysThere) {
     write_file(a / "file", "whole");
     fs::create_symlink("file", a / "link");
     race(
@@ -176,7 +180,7 @@ TEST_F(TwoMounts, NameThatIsReplacedAgainAndAgainIsAlwaysThere) {
         });
 }
 
-TEST_F(TwoMounts, CreateSucceedsWhileAnotherMountMakesAndRemovesTheName) {
+TEST_F(RacingMounts, CreateSucceedsWhileAnotherMountMakesAndRemovesTheName) {
     race(
         sanitized ? 200 : 1000,
         [&](int /*round*/) {
@@ -186,7 +190,7 @@ TEST_F(TwoMounts, CreateSucceedsWhileAnotherMountMakesAndRemovesTheName) {
         [&] { write_file(b / "file", "ours"); });
 }
 
-TEST_F(TwoMounts, CreatesThatRaceOpenTheSameFile) {
+TEST_F(RacingMounts, CreatesThatRaceOpenTheSameFile) {
     constexpr int rounds = 100;
     in_step(rounds, [](const fs::path& mount, int round) {
         Descriptor(mount / std::to_string(round), O_WRONLY | O_CREAT | O_APPEND).write("x");
@@ -194,7 +198,7 @@ TEST_F(TwoMounts, CreatesThatRaceOpenTheSameFile) {
     for (int round = 0; round < rounds; ++round) EXPECT_EQ(read_file(a / std::to_string(round)), "xx");
 }
 
-TEST_F(TwoMounts, ExclusiveCreatesThatRaceHaveOneWinner) {
+TEST_F(RacingMounts, ExclusiveCreatesThatRaceHaveOneWinner) {
     constexpr int rounds = 100;
     std::array<std::atomic<int>, rounds> winners{};
     in_step(rounds, [&](const fs::path& mount, int round) {
@@ -206,7 +210,7 @@ TEST_F(TwoMounts, ExclusiveCreatesThatRaceHaveOneWinner) {
         ++winners.at(round);
         close(descriptor);
     });
-    EXPECT_EQ(std::ranges::count(winners, 1), rounds);
+    for (const std::atomic<int>& count : winners) EXPECT_EQ(count, 1);
 }
 
 }  // namespace

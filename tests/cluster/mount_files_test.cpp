@@ -23,6 +23,8 @@ int open_error(const fs::path& path, int flags) {
 std::pair<time_t, long> parts_of(const timespec& time) { return {time.tv_sec, time.tv_nsec}; }
 
 using MountFiles = MountTest;
+using MountData = EitherCacheTest;
+INSTANTIATE_TEST_SUITE_P(Cache, MountData, testing::Bool(), EitherCacheTest::name_of);
 
 TEST_F(MountFiles, OpenHonoursItsFlags) {
     EXPECT_EQ(open_error(a / "file", O_RDONLY), ENOENT);
@@ -38,7 +40,7 @@ TEST_F(MountFiles, OpenHonoursItsFlags) {
     EXPECT_EQ(read_file(a / "file"), "");
 }
 
-TEST_F(MountFiles, RandomWritesAndTruncationsMatchAModel) {
+TEST_P(MountData, RandomWritesAndTruncationsMatchAModel) {
     for (const int flags : {O_RDWR, O_WRONLY, O_RDWR | O_DIRECT, O_WRONLY | O_SYNC}) {
         const std::string name = std::to_string(flags);
         const Descriptor writer(a / name, flags | O_CREAT);
@@ -102,7 +104,7 @@ TEST_F(MountFiles, TimesAreKeptToTheNanosecondAndMovedByChanges) {
     }
 }
 
-TEST_F(MountFiles, SharedMappingReachesAnotherMountAtMsync) {
+TEST_P(MountData, SharedMappingReachesAnotherMountAtMsync) {
     constexpr std::size_t size = 3 * MiB;
     const std::string bytes = random_bytes(size, 1);
     Descriptor file(a / "mapped", O_RDWR | O_CREAT);
@@ -132,7 +134,7 @@ protected:
         if (geteuid() != 0) GTEST_SKIP() << "only root can act as another user";
         MountTest::SetUp();
         if (IsSkipped()) return;
-        shared = mount("shared", {"allow_other"});
+        shared = mount("shared", {"allow_other,page_cache"});
         fs::permissions(a, fs::perms::all);
     }
 

@@ -81,6 +81,8 @@ std::vector<Offsets> take_apart(std::string_view file, const std::vector<Script>
 }
 
 using SharedAppend = MountTest;
+using AppendFlag = EitherCacheTest;
+INSTANTIATE_TEST_SUITE_P(Cache, AppendFlag, testing::Bool(), EitherCacheTest::name_of);
 
 TEST_F(SharedAppend, EightWritersLandEveryRecordOnceAndTailSeesTheSame) {
     write_file(a / "log", heading);
@@ -131,7 +133,7 @@ TEST_F(SharedAppend, IgnoresTheOffsetThatTheKernelBelievesIn) {
     EXPECT_EQ(read_file(b / "log"), "one again");
 }
 
-TEST_F(SharedAppend, FollowsTheFlagAsFcntlChangesIt) {
+TEST_P(AppendFlag, FollowsTheFlagAsFcntlChangesIt) {
     for (const int access : {O_WRONLY, O_RDWR}) {
         const std::string name = std::to_string(access);
         const Descriptor file(a / name, access | O_CREAT);
@@ -154,7 +156,7 @@ TEST_F(SharedAppend, FollowsTheFlagAsFcntlChangesIt) {
 }
 
 // A page that a write fills only in part stays locked until the write is answered.
-TEST_F(SharedAppend, FlagSetOnACachedDescriptorDoesNotWaitForItsOwnPage) {
+TEST_P(AppendFlag, FlagSetOnACachedDescriptorDoesNotWaitForItsOwnPage) {
     write_file(a / "log", "old ");
     const Descriptor file(a / "log", O_RDWR);
     ASSERT_EQ(error_of(fcntl(file.number(), F_SETFL, O_APPEND)), 0);
@@ -162,7 +164,7 @@ TEST_F(SharedAppend, FlagSetOnACachedDescriptorDoesNotWaitForItsOwnPage) {
     EXPECT_EQ(read_file(b / "log"), "old new");
 }
 
-TEST_F(SharedAppend, ReaderOnTheSameMountSeesEachRecordAtOnce) {
+TEST_P(AppendFlag, ReaderOnTheSameMountSeesEachRecordAtOnce) {
     write_file(a / "log", "0");
     const Descriptor reader(a / "log", O_RDONLY);
     std::string expected = reader.read_at(0, 100);
@@ -178,7 +180,7 @@ TEST_F(SharedAppend, ReaderOnTheSameMountSeesEachRecordAtOnce) {
     }
 }
 
-// The page cache fills the rest of a file's last page with zeros, which must not show once the file has grown.
+// Through the page cache, they would now and then see the zeros that fill the file's last page.
 TEST_F(SharedAppend, FollowersThatShareAMountSeeOnlyWhatWasWritten) {
     constexpr std::size_t record_size = 50;
     constexpr std::size_t size = record_size * (sanitized ? 1000 : 4000);
@@ -192,7 +194,7 @@ TEST_F(SharedAppend, FollowersThatShareAMountSeeOnlyWhatWasWritten) {
         return static_cast<std::size_t>(std::ranges::count(bytes, 'x'));
     };
     std::vector<std::future<std::size_t>> followers;
-    while (followers.size() < 4) {
+    while (followers.size() < 6) {
         followers.push_back(std::async(std::launch::async, follow, std::make_unique<Descriptor>(b / "log", O_RDONLY)));
     }
     const Descriptor log(a / "log", O_WRONLY | O_APPEND);

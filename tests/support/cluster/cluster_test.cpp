@@ -162,4 +162,11 @@ void MountTest::SetUp() {
     b = mount("b");
 }
 
+void EitherCacheTest::SetUp() {
+    MountTest::SetUp();
+    if (IsSkipped() || !GetParam()) return;
+    a = mount("cached-a", {"page_cache"});
+    b = mount("cached-b", {"page_cache"});
+}
+
 }  // namespace gabion::test

@@ -89,4 +89,15 @@ protected:
     std::filesystem::path b;  ///< The mount named "b".
 };
 
+/// Runs each test once as a MountTest, and once with `a` and `b` mounted with -o page_cache.
+class EitherCacheTest : public MountTest, public testing::WithParamInterface<bool> {
+public:
+    static std::string name_of(const testing::TestParamInfo<bool>& info) {
+        return info.param ? "PageCache" : "Default";
+    }
+
+protected:
+    void SetUp() override;
+};
+
 }  // namespace gabion::test
