@@ -21,5 +21,6 @@ add_subdirectory(cli)
 
 if(GABION_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

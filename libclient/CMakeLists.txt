@@ -1,0 +1,6 @@
+gabion_part(libclient)
+
+# The public library: a blocking facade over the core.
+gabion_library(gabion_client SOURCES facade/*.cpp
+  LINKS gabion_libclient_headers gabion_client_core gabion_config gabion_platform)
+target_include_directories(gabion_client PUBLIC include)

@@ -42,8 +42,9 @@ private:
 /// Thread-safe. Records from one Appender land in the order of the calls. A record is sent at once if the appender is
 /// idle, and otherwise in a batch with those that follow it, so throughput comes from having many submitted at a time.
 ///
-/// Once a record has failed, so does every later one: open a new Appender to go on. It stays usable if the file is
-/// renamed or removed, or its Client is destroyed. One that was moved from may only be assigned to or destroyed.
+/// No record lands without those submitted before it. Once one has failed, nothing more is sent: open a new Appender to
+/// go on. It stays usable if the file is renamed or removed, or its Client is destroyed. One that was moved from may
+/// only be assigned to or destroyed.
 class Appender {
 public:
     static constexpr std::size_t max_record_size = std::size_t{16} << 20U;

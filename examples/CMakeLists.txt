@@ -1,0 +1,2 @@
+add_executable(append_and_follow append_and_follow.cpp)
+target_link_libraries(append_and_follow PRIVATE gabion_client)
