@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/config/files.h"
+#include "common/wire/status.h"
+
+// The commands that create, run and watch a cluster.
+namespace gabion::cli {
+
+struct ServerPlan {
+    std::string name;
+    std::vector<std::string> addresses;  ///< One for a master, and one for each disk of a chunk server.
+};
+
+/// "NAME=HOST:PORT", with more addresses after commas.
+Result<ServerPlan> parse_server_plan(std::string_view text);
+
+struct ClusterPlan {
+    std::vector<ServerPlan> masters;
+    std::vector<ServerPlan> chunk_servers;
+    std::vector<std::string> settings;  ///< Each NAME=VALUE.
+    std::uint64_t capacity = 0;         ///< Of each disk, or 0 for all that fits.
+};
+
+Result<> check_plan(const ClusterPlan& plan);
+
+/// The folders of the two keys that every new cluster has besides its servers'.
+inline constexpr std::string_view admin_name = "admin";
+inline constexpr std::string_view client_name = "client";
+
+inline std::filesystem::path settings_file(const std::filesystem::path& directory, std::string_view name) {
+    return directory / name / "settings.toml";
+}
+
+/// Writes a folder with a key and a settings file for each server, the admin and a client. A failure changes nothing.
+Result<> write_cluster(const std::filesystem::path& directory, const ClusterPlan& plan);
+
+/// Stamps the directories that a server's settings file names, and returns those it stamped.
+Result<std::vector<std::filesystem::path>> stamp_server(const std::filesystem::path& file);
+
+Result<> init_cluster(const std::filesystem::path& directory, const ClusterPlan& plan);
+Result<> init_server(const std::filesystem::path& file);
+
+/// A server logs this once it has started.
+inline constexpr std::string_view started_message = "ready to serve";
+
+Result<> run_master(const std::filesystem::path& file);
+Result<> run_chunk_server(const std::filesystem::path& file);
+
+/// Asks until the health is ok or `patience` has run out, and returns the last answer. If no master leads, that is a
+/// status which says so. Fails only if waiting cannot help, as with a wrong key.
+Result<ClusterStatus> await_health(const ClientConfig& config, Duration patience);
+
+struct StatusOptions {
+    std::optional<Duration> wait;
+    bool json = false;
+};
+Result<> show_status(const std::filesystem::path& config, const StatusOptions& options);
+
+}  // namespace gabion::cli

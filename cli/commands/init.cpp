@@ -1,0 +1,193 @@
+#include <map>
+#include <set>
+#include <sstream>
+
+#include "chunkserver/disk_server.h"
+#include "cli/commands/cluster_commands.h"
+#include "cli/support/host.h"
+#include "cli/support/output.h"
+#include "common/config/text_file.h"
+#include "common/config/tuning.h"
+#include "common/runtime/real/descriptor.h"
+#include "common/runtime/real/local_disk.h"
+#include "metamaster/master.h"
+
+namespace gabion::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view key_name = "secret.key";
+
+struct Folder {
+    SecretKey key;
+    std::string settings;
+};
+using Folders = std::map<std::string, Folder>;
+
+Result<> check_servers(const ClusterPlan& plan) {
+    TRY(config::check_master_count(plan.masters.size()));
+    std::set<std::string_view> names{admin_name, client_name};
+    std::set<std::string_view> addresses;
+    for (const auto* group : {&plan.masters, &plan.chunk_servers}) {
+        for (const ServerPlan& server : *group) {
+            if (!names.insert(server.name).second) {
+                return fail(Errc::invalid_argument, "the name {} is taken: each server needs its own", server.name);
+            }
+            if (group == &plan.masters && server.addresses.size() != 1) {
+                return fail(Errc::invalid_argument, "{}: a master has one address", server.name);
+            }
+            for (const std::string& address : server.addresses) {
+                if (!addresses.insert(address).second) return fail(Errc::invalid_argument, "{} is used twice", address);
+            }
+        }
+    }
+    return {};
+}
+
+Result<Tuning> tuning_for(const ClusterPlan& plan) {
+    Tuning tuning;
+    tuning.copies = std::min<std::uint64_t>(tuning.copies, plan.chunk_servers.size());
+    for (const std::string& assignment : plan.settings) TRY(config::apply_setting(tuning, assignment));
+    if (tuning.copies > plan.chunk_servers.size()) {
+        return fail(Errc::invalid_argument, "{} copies need as many chunk servers, but there are {}", tuning.copies,
+                    plan.chunk_servers.size());
+    }
+    return tuning;
+}
+
+ChunkServerConfig chunk_server_config(const ServerPlan& server, DiskSettings settings) {
+    ChunkServerConfig config;
+    settings.server = server.name;
+    for (const std::string& address : server.addresses) {
+        settings.address = address;
+        const std::size_t number = config.disks.size() + 1;
+        config.disks.push_back({settings, server.addresses.size() == 1 ? "data" : fmt::format("data{}", number)});
+    }
+    return config;
+}
+
+Folders lay_out(const ClusterPlan& plan, const Tuning& tuning, Random& random) {
+    Folders folders;
+    const auto new_key = [&](std::string_view name) {
+        return (folders[std::string(name)].key = generate_key(random)).public_key;
+    };
+    ClusterSettings cluster{.id = ClusterId{random.next() | 1U}};
+    for (const ServerPlan& master : plan.masters) {
+        cluster.masters.push_back({master.name, master.addresses.front(), new_key(master.name)});
+    }
+    std::vector<Principal> principals;
+    for (const auto& [name, role] : {std::pair{admin_name, Role::admin}, {client_name, Role::client}}) {
+        principals.push_back({std::string(name), role, new_key(name)});
+        folders[std::string(name)].settings = to_toml(ClientConfig{.settings = {.cluster = cluster}}, key_name);
+    }
+    for (const ServerPlan& server : plan.chunk_servers) {
+        principals.push_back({server.name, Role::server, new_key(server.name)});
+        const DiskSettings shared{.cluster = cluster, .capacity = plan.capacity, .tuning = tuning};
+        folders[server.name].settings = to_toml(chunk_server_config(server, shared), key_name);
+    }
+    for (const ServerPlan& master : plan.masters) {
+        const MasterConfig config{.settings = {.cluster = cluster, .name = master.name, .tuning = tuning},
+                                  .directory = "data",
+                                  .principals = principals};
+        folders[master.name].settings = to_toml(config, key_name);
+    }
+    return folders;
+}
+
+/// Adds to `made` each directory that it creates.
+Result<> write_folders(const fs::path& directory, const Folders& folders, std::vector<fs::path>& made) {
+    if (::mkdir(directory.c_str(), 0777) == 0) {
+        made.push_back(directory);
+    } else if (errno != EEXIST) {
+        return cannot("create", directory);
+    }
+    for (const auto& [name, folder] : folders) {
+        const fs::path path = directory / name;
+        if (::mkdir(path.c_str(), 0700) != 0) return cannot("create", path);
+        made.push_back(path);
+        TRY(write_key_file(path / key_name, folder.key));
+        TRY(config::write_text_file(settings_file(directory, name), folder.settings));
+        TRY(sync_name(path));
+    }
+    return {};
+}
+
+Result<std::vector<fs::path>> stamp_master(const MasterConfig& config) {
+    Host host(config.key);
+    const auto disk = make_local_disk(host.events(), config.directory);
+    TRY(host.events().run(master::format(host.env(), *disk, config.settings, config.principals)));
+    return std::vector{config.directory};
+}
+
+/// Passes over the disks that are stamped, so that a new one can be added to a server.
+Result<std::vector<fs::path>> stamp_disks(const ChunkServerConfig& config) {
+    Host host(config.key);
+    std::vector<fs::path> stamped;
+    Result<> outcome;
+    for (const auto& [settings, directory] : config.disks) {
+        const auto disk = make_local_disk(host.events(), directory);
+        outcome = host.events().run(chunk::format(host.env(), *disk, settings));
+        if (failed_with(outcome, Errc::exists)) continue;
+        TRY(outcome);
+        stamped.push_back(directory);
+    }
+    if (stamped.empty()) TRY(outcome);
+    return stamped;
+}
+
+}  // namespace
+
+Result<ServerPlan> parse_server_plan(std::string_view text) {
+    const std::size_t equals = text.find('=');
+    if (equals == std::string_view::npos) return fail(Errc::malformed, "\"{}\" is not NAME=HOST:PORT", text);
+    ServerPlan server{.name = TRY(config::parse_name(text.substr(0, equals)))};
+    std::istringstream addresses(fmt::format("{},", text.substr(equals + 1)));
+    for (std::string address; std::getline(addresses, address, ',');) {
+        server.addresses.push_back(TRY(config::parse_address(address)));
+    }
+    return server;
+}
+
+Result<> check_plan(const ClusterPlan& plan) {
+    TRY(check_servers(plan));
+    TRY(tuning_for(plan));
+    return {};
+}
+
+Result<> write_cluster(const fs::path& directory, const ClusterPlan& plan) {
+    TRY(check_plan(plan));
+    EventLoop events;
+    const Folders folders = lay_out(plan, TRY(tuning_for(plan)), events.random());
+    std::vector<fs::path> made;
+    Result<> written = write_folders(directory, folders, made);
+    if (written) return {};
+    for (const fs::path& path : made) fs::remove_all(path);
+    return written;
+}
+
+Result<std::vector<fs::path>> stamp_server(const fs::path& file) {
+    if (TRY(read_config_kind(file)) == ConfigKind::master) return stamp_master(TRY(load_master_config(file)));
+    return stamp_disks(TRY(load_chunk_server_config(file)));
+}
+
+Result<> init_cluster(const fs::path& directory, const ClusterPlan& plan) {
+    TRY(write_cluster(directory, plan));
+    return print(fmt::format(
+        "Wrote a folder for each server, the admin and a client to {0}. Each holds a secret key.\n"
+        "Move each server's folder to its host, check the directories in its settings.toml, and run there:\n"
+        "  gabion init server FOLDER/settings.toml\n"
+        "  gabion metamaster FOLDER/settings.toml      # or: gabion chunkserver ...\n"
+        "Then:\n"
+        "  gabion status --config {1}\n",
+        shown(directory.native()), shown(shell_quoted(settings_file(directory, admin_name).native()))));
+}
+
+Result<> init_server(const fs::path& file) {
+    for (const fs::path& directory : TRY(stamp_server(file))) {
+        TRY(print(fmt::format("Stamped {}\n", shown(directory.native()))));
+    }
+    return {};
+}
+
+}  // namespace gabion::cli

@@ -1,0 +1,143 @@
+#include <sys/resource.h>
+
+#include <csignal>
+#include <deque>
+#include <functional>
+#include <thread>
+
+#include "chunkserver/disk_server.h"
+#include "cli/commands/cluster_commands.h"
+#include "cli/support/host.h"
+#include "common/runtime/real/local_disk.h"
+#include "metamaster/master.h"
+
+namespace gabion::cli {
+namespace {
+
+void prepare_process() {
+    rlimit files{};
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    // A server must outlive whatever reads its log.
+    std::signal(SIGPIPE, SIG_IGN);
+}
+
+/// A master or a disk: what one thread serves.
+struct Unit {
+    std::string name;
+    std::filesystem::path directory;
+    std::function<Task<Result<std::unique_ptr<Server>>>(Env, Disk&)> start;
+};
+
+/// Runs each unit on a thread and loop of its own, and waits on the calling thread for a signal or for all to fail.
+class Supervisor {
+public:
+    explicit Supervisor(std::vector<Unit> units) : units_(std::move(units)) {}
+
+    Result<> run(const SecretKey& key) {
+        prepare_process();
+        return events_.run(supervise(key));
+    }
+
+private:
+    struct Worker {
+        Worker(const SecretKey& key, Log log) : host(key, std::move(log)) {}
+        ~Worker() {
+            host.events().post([this] { ended.set({}); });
+        }
+
+        Host host;
+        Later<Result<>> ended;
+        std::jthread thread;
+    };
+
+    Task<Result<>> supervise(const SecretKey& key) {
+        TaskGroup signals(events_.loop());
+        signals.spawn(await_signal());
+        co_await next_turn();
+        std::deque<Worker> workers;
+        for (const Unit& unit : units_) {
+            Worker& worker = workers.emplace_back(key, log_for(unit));
+            worker.thread = std::jthread([this, &unit, &worker] {
+                Result<> outcome = worker.host.events().run(serve(unit, worker));
+                events_.post([this, &unit, outcome] { on_end(unit, outcome); });
+            });
+        }
+        co_return *co_await ended_.get(never);
+    }
+
+    Task<> await_signal() {
+        co_await events_.termination();
+        log_.info("stopping on a signal");
+        ended_.set({});
+    }
+
+    [[nodiscard]] Log log_for(const Unit& unit) const {
+        if (units_.size() == 1) return log_;
+        return Log([this, &unit](LogLevel level, std::string_view text) {
+            if (level == LogLevel::info) log_.info("{}: {}", unit.name, text);
+            if (level == LogLevel::warning) log_.warning("{}: {}", unit.name, text);
+            if (level == LogLevel::error) log_.error("{}: {}", unit.name, text);
+        });
+    }
+
+    // These two run on the worker's thread. Cancelling `live` destroys the server.
+    Task<Result<>> serve(const Unit& unit, Worker& worker) {
+        TaskGroup group(worker.host.events().loop());
+        group.spawn(report(live(unit, worker.host), worker.ended));
+        co_return *co_await worker.ended.get(never);
+    }
+
+    Task<Result<>> live(const Unit& unit, Host& host) {
+        const auto disk = make_local_disk(host.events(), unit.directory);
+        const Result<std::unique_ptr<Server>> server = co_await unit.start(host.env(), *disk);
+        events_.post([this, started = server.has_value()] { on_start(started); });
+        if (!server) co_return std::unexpected(server.error());
+        co_return std::unexpected(co_await (*server)->failure());
+    }
+
+    static Task<> report(Task<Result<>> task, Later<Result<>> outcome) { outcome.set(co_await task); }
+
+    void on_start(bool started) {
+        serving_ += started ? 1 : 0;
+        if (++tried_ == units_.size() && serving_ > 0) log_.info("{}", started_message);
+    }
+
+    void on_end(const Unit& unit, const Result<>& outcome) {
+        if (outcome) return;
+        if (++failed_ == units_.size()) {
+            ended_.set(in_context(unit.name, outcome));
+        } else {
+            log_.error("{} is out of service: {}", unit.name, outcome.error().message);
+        }
+    }
+
+    const std::vector<Unit> units_;
+    const Log log_ = Log::to_stderr();
+    EventLoop events_;
+    Later<Result<>> ended_;
+    std::size_t tried_ = 0;
+    std::size_t serving_ = 0;
+    std::size_t failed_ = 0;
+};
+
+}  // namespace
+
+Result<> run_master(const std::filesystem::path& file) {
+    const MasterConfig config = TRY(load_master_config(file));
+    const auto start = [&](Env env, Disk& disk) { return master::start(std::move(env), disk, config.settings); };
+    return Supervisor({{config.settings.name, config.directory, start}}).run(config.key);
+}
+
+Result<> run_chunk_server(const std::filesystem::path& file) {
+    const ChunkServerConfig config = TRY(load_chunk_server_config(file));
+    std::vector<Unit> units;
+    for (const DiskConfig& own : config.disks) {
+        units.push_back({fmt::format("disk {}", own.settings.address), own.directory,
+                         [&own](Env env, Disk& disk) { return chunk::start(std::move(env), disk, own.settings); }});
+    }
+    return Supervisor(std::move(units)).run(config.key);
+}
+
+}  // namespace gabion::cli

@@ -1,0 +1,159 @@
+#include "cli/local/layout.h"
+
+#include <sys/file.h>
+
+#include <sstream>
+
+#include "cli/commands/cluster_commands.h"
+#include "cli/support/output.h"
+#include "common/config/text_file.h"
+#include "common/config/tuning.h"
+
+namespace gabion::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view finished_marker = "local-cluster";
+constexpr std::string_view unfinished_marker = "local-cluster.unfinished";
+constexpr std::uint64_t default_count = 3;
+
+std::vector<std::string> numbered(std::string_view stem, std::uint64_t count) {
+    std::vector<std::string> names;
+    while (names.size() < count) names.push_back(fmt::format("{}{}", stem, names.size() + 1));
+    return names;
+}
+
+Result<ClusterPlan> plan_for(const LocalOptions& options) {
+    const std::uint64_t masters = options.masters.value_or(default_count);
+    const std::uint64_t chunk_servers = options.chunk_servers.value_or(default_count);
+    std::vector<std::uint16_t> ports = TRY(free_loopback_ports(masters + chunk_servers));
+    const auto add = [&](std::vector<ServerPlan>& group, const std::vector<std::string>& names) {
+        for (const std::string& name : names) {
+            group.push_back({name, {fmt::format("127.0.0.1:{}", ports.back())}});
+            ports.pop_back();
+        }
+    };
+    ClusterPlan plan{.settings = options.settings, .capacity = options.capacity.value_or(0)};
+    add(plan.masters, numbered("master", masters));
+    add(plan.chunk_servers, numbered("chunk", chunk_servers));
+    TRY(check_plan(plan));
+    return plan;
+}
+
+}  // namespace
+
+Result<Layout> Layout::open_or_create(const fs::path& directory, const LocalOptions& options) {
+    // Options that make no cluster must not leave a directory behind.
+    if (!exists(directory)) {
+        TRY(plan_for(options));
+        create_directories(directory);
+    }
+    Layout layout = TRY(lock(directory));
+    if (!exists(layout.root_ / finished_marker)) TRY(layout.create(options));
+    TRY(layout.read_names());
+    TRY(layout.check_matches(options));
+    TRY(layout.write_extras());
+    return layout;
+}
+
+Result<Layout> Layout::open(const fs::path& directory) {
+    Layout layout = TRY(lock(directory));
+    if (exists(layout.root_ / finished_marker)) {
+        TRY(layout.read_names());
+    } else if (!exists(layout.root_ / unfinished_marker)) {
+        return fail(Errc::not_found, "{} holds no local cluster", directory.native());
+    }
+    return layout;
+}
+
+fs::path Layout::admin_settings() const { return settings_file(root_, admin_name); }
+
+std::vector<Daemon> Layout::servers() const {
+    std::vector<Daemon> daemons;
+    for (const auto& [command, names] : {std::pair{"metamaster", &masters_}, {"chunkserver", &chunk_servers_}}) {
+        for (const std::string& name : *names) daemons.push_back({root_ / name, {command, settings_file(root_, name)}});
+    }
+    return daemons;
+}
+
+Daemon Layout::mount() const {
+    return {root_ / "mount", {"mount", settings_file(root_, client_name), mountpoint(), "--foreground"}};
+}
+
+Result<Layout> Layout::lock(const fs::path& directory) {
+    Descriptor folder = TRY(open_path(directory, O_RDONLY | O_DIRECTORY));
+    if (::flock(folder.get(), LOCK_EX | LOCK_NB) != 0) {
+        complain(fmt::format("waiting for another `gabion local` in {}", directory.native()));
+        if (::flock(folder.get(), LOCK_EX) != 0) return cannot("lock", directory);
+    }
+    return Layout(canonical(directory), std::move(folder));
+}
+
+Result<> Layout::read_names() {
+    std::istringstream words(TRY(config::read_text_file(root_ / finished_marker)));
+    for (std::string name; words >> name;) (name.starts_with("master") ? masters_ : chunk_servers_).push_back(name);
+    if (masters_.empty() || chunk_servers_.empty()) {
+        return fail(Errc::malformed, "{} must list the cluster's servers", (root_ / finished_marker).native());
+    }
+    return {};
+}
+
+Result<> Layout::create(const LocalOptions& options) const {
+    const fs::path marker = root_ / unfinished_marker;
+    if (!exists(marker) && !is_empty(root_)) {
+        return fail(Errc::not_empty, "{} is not empty, and holds no local cluster; choose a new directory",
+                    root_.native());
+    }
+    const ClusterPlan plan = TRY(plan_for(options));
+    TRY(open_path(marker, O_WRONLY | O_CREAT));
+    TRY(discard_unfinished());
+
+    std::vector<std::string> names;
+    for (const auto* group : {&plan.masters, &plan.chunk_servers}) {
+        for (const ServerPlan& server : *group) names.push_back(server.name);
+    }
+    TRY(config::write_text_file(marker, fmt::format("{}\n", fmt::join(names, "\n"))));
+    TRY(write_cluster(root_, plan));
+    for (const std::string& name : names) TRY(stamp_server(settings_file(root_, name)));
+    rename(marker, root_ / finished_marker);
+    return sync_name(root_ / finished_marker);
+}
+
+Result<> Layout::discard_unfinished() const {
+    std::istringstream words(
+        fmt::format("{} {} {}", admin_name, client_name, TRY(config::read_text_file(root_ / unfinished_marker))));
+    for (std::string name; words >> name;) remove_all(root_ / TRY(config::parse_name(name)));
+    return {};
+}
+
+Result<> Layout::check_matches(const LocalOptions& options) const {
+    const auto differs = [&](std::string_view what) {
+        return fail(Errc::exists,
+                    "the cluster in {} was made with another {}; leave that out to start it as it is, or choose a new "
+                    "directory",
+                    root_.native(), what);
+    };
+    if (options.masters && options.masters != masters_.size()) return differs("--masters");
+    if (options.chunk_servers && options.chunk_servers != chunk_servers_.size()) return differs("--chunkservers");
+    if (!options.capacity && options.settings.empty()) return {};
+
+    const DiskSettings disk = TRY(load_chunk_server_config(settings_file(root_, chunk_servers_[0]))).disks[0].settings;
+    if (options.capacity && options.capacity != disk.capacity) return differs("--capacity");
+    Tuning wanted = disk.tuning;
+    for (const std::string& assignment : options.settings) TRY(config::apply_setting(wanted, assignment));
+    for (const auto& knob : config::tuning_knobs()) {
+        if (knob.get(wanted) != knob.get(disk.tuning)) return differs(fmt::format("--set {}", knob.name));
+    }
+    return {};
+}
+
+Result<> Layout::write_extras() const {
+    for (const fs::path& folder : {mountpoint(), root_ / "mount"}) {
+        if (::mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) return cannot("create", folder);
+    }
+    return config::write_text_file(
+        env_file(), fmt::format("export GABION_CONFIG={}\n", shell_quoted(admin_settings().native())), 0600);
+}
+
+}  // namespace gabion::cli

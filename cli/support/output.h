@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "common/base/result.h"
+
+namespace gabion::cli {
+
+/// Writes to standard output, unbuffered.
+Result<> print(std::string_view text);
+
+/// One line on standard error: "gabion: MESSAGE".
+void complain(std::string_view message);
+
+/// A name for standard output: exact in a pipe, and harmless on a terminal.
+std::string shown(std::string_view name);
+
+/// `text` as one word for a shell.
+std::string shell_quoted(std::string_view text);
+
+/// Rounded, such as "1.5 GiB".
+std::string rough_size(std::uint64_t bytes);
+
+/// Lets a command go on after one of its paths has failed, and still fail in the end.
+class Failures {
+public:
+    /// Reports a failure. Returns whether the remaining paths are worth trying.
+    bool note(const Result<>& result);
+
+    /// Its message is what has not been reported yet, which may be nothing.
+    [[nodiscard]] Result<> outcome() const;
+
+private:
+    bool failed_ = false;
+    bool hopeless_ = false;
+    Error last_words_;
+};
+
+/// Calls `action` for each item, reporting the failures.
+template <class Items, class Action>
+Result<> for_each_reporting(const Items& items, Action action) {
+    Failures failures;
+    for (const auto& item : items) {
+        if (!failures.note(action(item))) break;
+    }
+    return failures.outcome();
+}
+
+}  // namespace gabion::cli
