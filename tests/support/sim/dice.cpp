@@ -9,12 +9,12 @@
 namespace gabion::sim {
 
 void Dice::fill(std::span<std::byte> bytes) {
-    while (!bytes.empty()) {
-        const std::uint64_t word = roll();
-        const std::size_t size = std::min(bytes.size(), sizeof word);
-        std::memcpy(bytes.data(), &word, size);
-        bytes = bytes.subspan(size);
+    std::uint64_t word = roll();
+    for (; bytes.size() > sizeof word; word = roll()) {
+        std::memcpy(bytes.data(), &word, sizeof word);
+        bytes = bytes.subspan(sizeof word);
     }
+    std::ranges::copy(std::as_bytes(std::span(&word, 1)).first(bytes.size()), bytes.begin());
 }
 
 std::uint64_t Dice::between(std::uint64_t low, std::uint64_t high) {

@@ -1,0 +1,309 @@
+#include "tests/sim/harness/nemesis.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace gabion::sim {
+namespace {
+
+std::vector<Process*> processes_of(const Nodes& nodes) {
+    std::vector<Process*> processes;
+    for (Node* node : nodes) processes.push_back(&node->process);
+    return processes;
+}
+
+std::string names_of(std::span<Process* const> processes) {
+    std::vector<std::string_view> names;
+    for (const Process* process : processes) names.emplace_back(process->name());
+    return fmt::format("{}", fmt::join(names, ","));
+}
+
+}  // namespace
+
+Nemesis::Nemesis(Stage& stage, SimCluster& cluster)
+    : stage_(stage),
+      cluster_(cluster),
+      dice_(stage.dice()),
+      nodes_(cluster.nodes()),
+      disks_(cluster.disks()),
+      lemon_(dice_.pick(disks_)->server) {}
+
+Task<> Nemesis::run() {
+    TaskGroup schedules(cluster_.admin().loop());
+    for (const Fault fault : stage_.plan().faults) schedules.spawn(keep_striking(fault));
+    if (stage_.plan().faults.contains(Fault::crash) && dice_.one_in(2)) schedules.spawn(keep_striking(Fault::crash));
+    co_await sleep(stage_.plan().length);
+    schedules.cancel();
+    heal();
+}
+
+Task<> Nemesis::keep_striking(Fault fault) {
+    // With many kinds, each comes less often, so that the cluster still gets work done.
+    const Duration longest_gap = 2s * static_cast<int>(stage_.plan().faults.size() + 1);
+    for (;;) {
+        co_await sleep(dice_.between(100ms, longest_gap));
+        stage_.stir();
+        co_await sleep(dice_.skewed(0, 200) * 100us);
+        stage_.world().trace().probe("nemesis", fmt::format("fault {}", fault_names.at(std::to_underlying(fault))));
+        co_await strike(fault);
+    }
+}
+
+Task<> Nemesis::strike(Fault fault) {
+    switch (fault) {
+        case Fault::single:
+            return take_one_down();
+        case Fault::crash:
+            return crash_servers();
+        case Fault::pause:
+            return pause_servers();
+        case Fault::partition:
+            return partition();
+        case Fault::delay:
+            return slow_down();
+        case Fault::clock:
+            return step_clock();
+        case Fault::client:
+            return harass_client();
+        case Fault::deadline:
+            // The actors see to this one, and all it needs is calls.
+            return []() -> Task<> { co_return; }();
+        case Fault::full:
+            return fill_disks();
+        case Fault::disk:
+            return break_disk();
+        case Fault::rot:
+            return damage(chunk_folder);
+        case Fault::journal:
+            return damage("");
+        case Fault::wipe:
+            return wipe_lemon();
+    }
+    std::unreachable();
+}
+
+void Nemesis::heal() {
+    announce("all faults end");
+    stage_.world().fabric().heal();
+    stage_.world().fabric().set_latency(Fabric::healthy);
+    for (Node* node : nodes_) {
+        node->process.disk().end_faults();
+        node->process.clock().set_wall_error(0s);
+        node->process.resume();
+        cluster_.start(*node);
+    }
+    for (Process* client : cluster_.clients()) client->resume();
+}
+
+Wait Nemesis::sleep(Duration length) { return sleep_until(cluster_.admin().loop().after(length)); }
+
+void Nemesis::announce(const std::string& fault) { stage_.world().trace().say("nemesis", "* " + fault); }
+
+Duration Nemesis::draw_length() {
+    // Too short to be noticed, around an election or a disk's lease, or beyond the delay before repair.
+    return dice_.between(1ms, dice_.one_of<Duration>({200ms, 3s, 3s, 10s}));
+}
+
+Nodes Nemesis::pick_server_or_host() {
+    const Node& node = *dice_.pick(nodes_);
+    return cluster_.named(dice_.one_in(3) ? node.host : node.server);
+}
+
+Nodes Nemesis::pick_victims() {
+    if (dice_.one_in(6)) return dice_.one_of({nodes_, disks_, cluster_.masters()});
+    if (dice_.one_in(6)) return {dice_.pick(nodes_)};
+    return pick_server_or_host();
+}
+
+Task<> Nemesis::crash_and_restart(Nodes nodes, Duration downtime) {
+    const Crash how = dice_.one_of({Crash::kill, Crash::power_loss});
+    for (Node* node : nodes) node->process.crash(how);
+    co_await sleep(downtime);
+    for (Node* node : nodes) cluster_.start(*node);
+}
+
+Task<> Nemesis::pause_and_resume(std::vector<Process*> processes, Duration length) {
+    for (Process* process : processes) process->pause();
+    co_await sleep(length);
+    for (Process* process : processes) process->resume();
+}
+
+Task<> Nemesis::take_one_down() {
+    const Nodes victims = pick_server_or_host();
+    const Duration downtime = dice_.one_in(3) ? draw_length() : dice_.between(6s, 10s);
+    if (dice_.one_in(4)) {
+        co_await pause_and_resume(processes_of(victims), downtime);
+    } else {
+        co_await crash_and_restart(victims, downtime);
+    }
+    // So that no call meets two failures.
+    co_await sleep(Plan::longest_stall);
+    if (const auto health = co_await cluster_.await_health(1min); !health) stage_.object(health.error().message);
+}
+
+Task<> Nemesis::crash_servers() {
+    const Nodes victims = pick_victims();
+    co_await crash_and_restart(victims, draw_length());
+    while (dice_.one_in(3)) {
+        co_await sleep(dice_.skewed(0, 10'000) * 100us);
+        co_await crash_and_restart(victims, dice_.between(1ms, 200ms));
+    }
+}
+
+Task<> Nemesis::pause_servers() { return pause_and_resume(processes_of(pick_victims()), draw_length()); }
+
+Task<> Nemesis::partition() {
+    std::vector<Process*> rest = processes_of(nodes_);
+    rest.insert(rest.end(), cluster_.clients().begin(), cluster_.clients().end());
+    std::vector<Process*> apart = processes_of(pick_server_or_host());
+    if (dice_.one_in(3)) apart = {dice_.pick(rest)};
+    if (dice_.one_in(4)) std::ranges::copy_if(rest, std::back_inserter(apart), [&](auto*) { return dice_.one_in(3); });
+    // Some may still reach both sides.
+    const std::uint64_t bridge_odds = dice_.one_of({0, 0, 2});
+    std::erase_if(rest, [&](Process* one) { return std::ranges::count(apart, one) != 0 || dice_.one_in(bridge_odds); });
+    if (dice_.one_in(2)) std::swap(apart, rest);
+
+    Fabric& fabric = stage_.world().fabric();
+    if (dice_.one_in(3)) {
+        announce(fmt::format("nothing gets from {} to {}", names_of(apart), names_of(rest)));
+        for (Process* from : apart) {
+            for (Process* to : rest) fabric.cut(*from, *to);
+        }
+    } else {
+        const Cut how = dice_.one_of({Cut::stall, Cut::stall, Cut::reset});
+        announce(fmt::format("connections {} between {} and {}", how == Cut::stall ? "stall" : "break", names_of(apart),
+                             names_of(rest)));
+        fabric.partition(apart, rest, how);
+    }
+    co_await sleep(draw_length());
+    announce("the partition heals");
+    fabric.heal();
+}
+
+Task<> Nemesis::slow_down() {
+    const Duration usual = dice_.one_of({10ms, 50ms, 300ms});
+    const Latency slow{50us, usual, usual * 8};
+    if (dice_.one_in(2)) {
+        announce(fmt::format("frames take up to {} ms", usual / 1ms));
+        stage_.world().fabric().set_latency(slow);
+        co_await sleep(draw_length());
+        stage_.world().fabric().set_latency(Fabric::healthy);
+    } else {
+        Process& process = dice_.pick(nodes_)->process;
+        announce(fmt::format("the disk of {} takes up to {} ms", process.name(), usual / 1ms));
+        process.disk().device().set_latency(slow);
+        co_await sleep(draw_length());
+        process.disk().device().set_latency(Device::healthy);
+    }
+    announce("the slowness ends");
+}
+
+Task<> Nemesis::step_clock() {
+    Process& process = dice_.one_in(5) ? cluster_.client(0) : dice_.pick(nodes_)->process;
+    const Duration reach = dice_.one_of<Duration>({10s, 2h, 1000h});
+    const Duration error = dice_.between(-reach, reach);
+    announce(fmt::format("the wall clock of {} is {} s ahead", process.name(), error / 1s));
+    process.clock().set_wall_error(error);
+    co_return;
+}
+
+Task<> Nemesis::harass_client() {
+    Process* client = dice_.pick(cluster_.clients());
+    if (dice_.one_in(2)) {
+        client->crash(dice_.one_of({Crash::kill, Crash::power_loss}));
+    } else {
+        co_await pause_and_resume({client}, dice_.between(1ms, cluster_.shape().tuning.client_lease * 2));
+    }
+}
+
+Task<> Nemesis::fill_disks() {
+    const Nodes victims = dice_.one_in(3) ? disks_ : pick_server_or_host();
+    announce("disks fill up: " + names_of(processes_of(victims)));
+    for (Node* node : victims) {
+        node->suspect = true;
+        SimDisk& disk = node->process.disk();
+        disk.set_capacity(disk.used_bytes() + dice_.skewed(0, 256 * KiB));
+    }
+    co_await sleep(draw_length());
+    announce("the disks have room again");
+    for (Node* node : victims) node->process.disk().set_capacity(SimDisk::default_capacity);
+}
+
+Node& Nemesis::pick_lemon_disk() {
+    const Nodes disks = cluster_.named(lemon_);
+    Node& node = *dice_.pick(disks);
+    node.expendable = true;
+    node.suspect = true;
+    return node;
+}
+
+Task<> Nemesis::break_disk() {
+    // A server may take a failed read for damage and drop the replica, so errors come to no disk but the lemon's.
+    const bool errors = dice_.one_in(3);
+    Node* node = dice_.pick(nodes_);
+    if (errors && !node->is_master()) node = &pick_lemon_disk();
+    node->suspect = true;
+    SimDisk& disk = node->process.disk();
+    if (errors) {
+        announce(fmt::format("the disk of {} returns errors", node->process.name()));
+        disk.device().set_error_odds(dice_.one_of({1, 10}));
+    } else if (dice_.one_in(2)) {
+        announce(fmt::format("the disk of {} hangs", node->process.name()));
+        disk.device().set_hung(true);
+    } else {
+        disk.fail_next_sync();
+        co_return;
+    }
+    co_await sleep(draw_length());
+    announce(fmt::format("the disk of {} works again", node->process.name()));
+    disk.device().set_error_odds(0);
+    disk.device().set_hung(false);
+}
+
+Task<> Nemesis::damage(std::string folder) {
+    if (!co_await cluster_.await_health(1min)) co_return;
+    SimDisk& disk = pick_lemon_disk().process.disk();
+    const std::string prefix = folder.empty() ? "" : folder + "/";
+    if (!folder.empty() && dice_.one_in(4)) disk.misdirect_next_write(prefix);
+    for (std::uint64_t count = dice_.skewed(1, 8); count > 0; --count) {
+        const std::vector<std::string> names = disk.names_in(folder);
+        if (!names.empty()) damage_file(disk, prefix + dice_.pick(names), !folder.empty());
+    }
+}
+
+void Nemesis::damage_file(SimDisk& disk, const std::string& name, bool may_remove) {
+    FileImage& image = disk.image(name);
+    if (image.size() == 0) return;
+    const std::uint64_t offset = dice_.below(image.size());
+    if (may_remove && dice_.one_in(5)) {
+        announce(fmt::format("{}/{} is deleted", disk.path(), name));
+        disk.delete_file(name);
+    } else if (may_remove && dice_.one_in(4)) {
+        announce(fmt::format("{}/{} is cut to {} bytes", disk.path(), name, offset));
+        image.truncate(offset);
+    } else {
+        announce(fmt::format("a bit of {}/{} flips at {}", disk.path(), name, offset));
+        image.flip_bits(offset, std::byte{1} << dice_.below(8));
+    }
+}
+
+Task<> Nemesis::wipe_lemon() {
+    if (!co_await cluster_.await_health(1min)) co_return;
+    pick_lemon_disk();
+    const Nodes disks = cluster_.named(lemon_);
+    for (Node* node : disks) {
+        if (!node->expendable) continue;
+        SimCluster::wipe(*node);
+        node->process.disk().end_faults();
+        node->expendable = false;
+    }
+    co_await sleep(draw_length());
+    for (Node* node : disks) cluster_.start(*node);
+    // Until its lease has run out, the masters may still count on the disk that is gone.
+    co_await sleep(cluster_.shape().tuning.disk_lease * 2);
+    if (!co_await cluster_.await_health(1min)) co_return;
+    if (std::ranges::none_of(disks, &Node::expendable)) lemon_ = dice_.pick(disks_)->server;
+}
+
+}  // namespace gabion::sim
