@@ -59,7 +59,7 @@ public:
     Task<Result<>> write(std::uint64_t offset, Buffer data, Deadline deadline);
 
     /// Lands `records` (1 byte to 16 MiB) whole and exactly once, and yields their offset when they are on disk.
-    /// Calls that overlap are pipelined, and land in the order they started. When one fails, so do those behind it.
+    /// Calls that overlap are pipelined, and land in the order they started. None lands without those ahead of it.
     Task<Result<std::uint64_t>> append(Buffer records, Deadline deadline);
 
     /// Returns once every write that has returned is on disk. Each handle hears once of a write that was lost.

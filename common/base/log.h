@@ -16,8 +16,10 @@ class Log {
 public:
     using Sink = std::function<void(LogLevel, std::string_view)>;
 
+    using ProbeSink = std::function<void(std::string_view)>;
+
     Log() = default;
-    explicit Log(Sink sink) : sink_(std::move(sink)) {}
+    explicit Log(Sink sink, ProbeSink probes = {}) : sink_(std::move(sink)), probes_(std::move(probes)) {}
 
     /// One timestamped line for each message, with control characters escaped.
     static Log to_stderr();
@@ -35,10 +37,16 @@ public:
         write(LogLevel::error, text, fmt::make_format_args(args...));
     }
 
+    /// Marks a rare branch, so that the simulator can show that it ran.
+    void probe(std::string_view name) const {
+        if (probes_) probes_(name);
+    }
+
 private:
     void write(LogLevel level, fmt::string_view text, fmt::format_args args) const;
 
     Sink sink_;
+    ProbeSink probes_;
 };
 
 /// `text` with control characters spelt as \xNN, so that a name cannot forge a line or drive a terminal.

@@ -118,7 +118,8 @@ public:
         Semaphore::Permit permit;
     };
 
-    Task<Guard> lock(Key key) {
+    /// The guard's permit is empty if the deadline came first.
+    Task<Guard> lock(Key key, Deadline deadline = never) {
         std::shared_ptr<Semaphore> mutex = mutexes_[key].lock();
         if (!mutex) {
             mutex = {new Semaphore, [this, key](const Semaphore* unused) {
@@ -127,7 +128,7 @@ public:
                      }};
             mutexes_[key] = mutex;
         }
-        Semaphore::Permit permit = co_await mutex->acquire();
+        Semaphore::Permit permit = co_await mutex->acquire(1, deadline);
         co_return Guard{std::move(mutex), std::move(permit)};
     }
 

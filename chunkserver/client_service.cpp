@@ -1,0 +1,111 @@
+#include "chunkserver/client_service.h"
+
+#include "common/base/checksum.h"
+#include "common/wire/files.h"
+
+namespace gabion::chunk {
+namespace {
+
+constexpr std::uint64_t credit_bytes = 32 * MiB;
+constexpr std::uint64_t request_overhead = 4 * KiB;
+
+/// Short enough that a follower notices a dead server well within the time a failover may take.
+constexpr Duration growth_wait = 900ms;
+constexpr Duration commit_wait = 3s;
+
+}  // namespace
+
+ClientService::ClientService(DiskContext& context, Catalog& catalog, Authority& authority, const Primaries& primaries)
+    : context_(context),
+      catalog_(catalog),
+      authority_(authority),
+      primaries_(primaries),
+      write_credit_(credit_bytes),
+      read_credit_(credit_bytes),
+      service_(context.env.loop) {
+    service_.on(*this, &ClientService::read);
+    service_.on(*this, &ClientService::mutate);
+}
+
+Task<> ClientService::dispatch(Incoming incoming) {
+    Semaphore::Permit credit;
+    if (incoming.payload_size() > 0)
+        credit = co_await write_credit_.acquire(incoming.payload_size() + request_overhead);
+    service_.dispatch(std::move(incoming), std::move(credit));
+}
+
+Task<Result<ChunkData>> ClientService::read(Caller caller, ReadChunk request) {
+    CO_TRY(authority_.check(request.ticket, caller->peer()));
+    if (request.size > ReadChunk::max_size || request.offset > max_chunk_size) {
+        co_return fail(Errc::invalid_argument, "a read of {} bytes at {} is out of bounds", request.size,
+                       request.offset);
+    }
+    auto replica = CO_TRY(co_await current_replica(request));
+    const auto at_open_end = [&] {
+        return !replica->content().state().sealed && replica->content().state().length <= request.offset;
+    };
+    if (request.await_growth && at_open_end()) {
+        co_await replica->changed().until([&] { return !at_open_end() || replica->dropped(); },
+                                          context_.env.loop.after(growth_wait));
+        replica = CO_TRY(co_await current_replica(request));
+    }
+
+    const ContentState& state = replica->content().state();
+    ChunkData data{state.length, state.sealed, replica->modified()};
+    const std::uint64_t end = std::min(request.offset + request.size, state.length);
+    if (end <= request.offset) co_return data;
+    if (request.offset < request.ticket.begin || end > request.ticket.end) {
+        co_return fail(Errc::permission_denied, "the ticket does not cover those bytes");
+    }
+    const std::uint64_t first = request.offset / block_size;
+    const Semaphore::Permit credit = co_await read_credit_.acquire(end - request.offset);
+    const Buffer blocks =
+        CO_TRY(co_await replica->read_blocks(first, (round_up(end, block_size) / block_size) - first));
+    data.payload = blocks.slice(request.offset % block_size, end - request.offset);
+    co_return data;
+}
+
+// Under the lease, every mutation that has been acknowledged is here. Some may not yet be known to be committed.
+Task<Result<std::shared_ptr<Replica>>> ClientService::current_replica(const ReadChunk& request) {
+    const ChunkId chunk = request.ticket.chunk;
+    const auto found = co_await catalog_.get(chunk);
+    if (!found) co_return fail(Errc::stale, "{}", found.error().message);
+    const std::shared_ptr<Replica>& replica = *found;
+    CO_TRY(co_await authority_.await_lease());
+    if (replica->dropped() || !replica->complete() || authority_.is_suspended(chunk) ||
+        replica->version() < request.version) {
+        context_.env.log.probe("stale replica refused a read");
+        co_return fail(Errc::stale, "this replica of chunk {} is not current", raw(chunk));
+    }
+    const std::uint64_t end = request.size == 0 ? max_chunk_size + 1 : request.offset + request.size;
+    // A follower takes what there is, and need not wait for what is still on its way.
+    const bool has_some = request.await_growth && replica->content().state().length > request.offset;
+    const std::uint64_t pending =
+        replica->last_pending_in(request.offset, has_some ? std::min(end, replica->content().state().length) : end);
+    const auto is_decided = [&] { return replica->committed() >= pending || replica->dropped(); };
+    if (!co_await replica->changed().until(is_decided, context_.env.loop.after(commit_wait)) || replica->dropped()) {
+        co_return fail(Errc::stale, "chunk {} has mutations in doubt", raw(chunk));
+    }
+    co_return replica;
+}
+
+Task<Result<Receipt>> ClientService::mutate(Caller caller, Mutate request) {
+    CO_TRY(authority_.check(request.ticket, caller->peer()));
+    if (!request.ticket.write) co_return fail(Errc::permission_denied, "the ticket is only for reading");
+    if (request.payload.empty() || request.payload.size() > max_record_size ||
+        request.offset.value_or(0) > max_chunk_size) {
+        co_return fail(Errc::invalid_argument, "a mutation of {} bytes is out of bounds", request.payload.size());
+    }
+    if (crc32c(request.payload.span()) != request.checksum)
+        co_return fail(Errc::damaged, "the data was damaged on its way");
+
+    const auto entry = primaries_.find(request.ticket.chunk);
+    if (entry == primaries_.end() || entry->second->version() != request.version) {
+        co_return fail(Errc::stale, "this is not the primary of chunk {} at version {}", raw(request.ticket.chunk),
+                       request.version);
+    }
+    const std::shared_ptr<Primary> primary = entry->second;
+    co_return co_await primary->mutate(std::move(request));
+}
+
+}  // namespace gabion::chunk

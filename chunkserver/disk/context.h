@@ -1,0 +1,25 @@
+#pragma once
+
+#include <set>
+
+#include "chunkserver/disk/watched_disk.h"
+#include "common/config/settings.h"
+#include "common/journal/journal.h"
+
+namespace gabion::chunk {
+
+/// What the replicas of one disk share.
+struct DiskContext {
+    Env env;
+    Tuning tuning;
+    WatchedDisk& disk;
+    Journal& journal;
+
+    std::uint64_t used_bytes = 0;   ///< In the blocks of all replicas, written back or not.
+    std::uint64_t limit_bytes = 0;  ///< What `used_bytes` may grow to, as last measured.
+    std::set<ChunkId> news;         ///< Replicas that the master should look at.
+
+    [[nodiscard]] bool is_full() const { return used_bytes >= limit_bytes; }
+};
+
+}  // namespace gabion::chunk

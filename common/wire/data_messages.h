@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+
+#include "common/auth/ticket.h"
+#include "common/transport/network.h"
+#include "common/wire/method.h"
+
+// From clients to disks. Errc::stale means "ask the master where the chunk is, and try again".
+namespace gabion {
+
+struct ChunkData {
+    std::uint64_t length = 0;  ///< Of the whole chunk, as committed.
+    bool sealed = false;
+    WallTime modified;
+    Buffer payload;
+
+    bool written = true;  ///< Not sent. A client makes up an answer with this off for a chunk that has no replicas.
+
+    GABION_FIELDS(length, sealed, modified)
+};
+
+/// With a size of zero, it only measures the chunk.
+struct ReadChunk {
+    static constexpr std::uint64_t max_size = 4 * MiB;
+    GABION_REQUEST(read, ChunkData)
+    Ticket ticket;
+    std::uint64_t version = 0;
+    std::uint64_t offset = 0;
+    std::uint64_t size = 0;
+    bool await_growth = false;  ///< At the end of an open chunk, wait a while for more.
+
+    GABION_FIELDS(ticket, version, offset, size, await_growth)
+};
+
+/// What makes a mutation land once. A lane is one ordered series of a client's mutations.
+struct Stamp {
+    std::uint32_t lane = 0;
+    std::uint64_t number = 0;
+    std::uint64_t confirmed = 0;  ///< The client knows the outcome of every number before this one.
+
+    GABION_FIELDS(lane, number, confirmed)
+};
+
+enum class Verdict : std::uint8_t {
+    landed,
+    sealed,  ///< It is not in this chunk, and never will be.
+    full,    ///< It is not in this chunk, because a replica's disk has no room.
+};
+constexpr Verdict last_value(Verdict /*tag*/) { return Verdict::full; }
+
+struct Receipt {
+    Verdict verdict = Verdict::landed;
+    std::uint64_t offset = 0;
+
+    GABION_FIELDS(verdict, offset)
+};
+
+/// A write, or without an offset, a record append. Any error leaves the outcome open: ask the same chunk again.
+struct Mutate {
+    GABION_REQUEST(mutate, Receipt)
+    Ticket ticket;
+    std::uint64_t version = 0;
+    Stamp stamp;
+    std::optional<std::uint64_t> offset;
+    std::uint32_t checksum = 0;
+    Buffer payload;
+
+    GABION_FIELDS(ticket, version, stamp, offset, checksum)
+};
+
+}  // namespace gabion

@@ -1,0 +1,153 @@
+#include "libclient/io/chunk_io.h"
+
+#include <algorithm>
+#include <list>
+
+namespace gabion::client {
+namespace {
+
+/// Half a ticket's life.
+constexpr Duration place_life = 5min;
+constexpr std::size_t max_places = 4096;
+
+/// While an answer is late, the master is asked this often whether the chunk has moved on. It knows of dead disks.
+constexpr Duration check_period = 400ms;
+
+/// How long a disk that the master has no quarrel with may say nothing, before this client calls it unreachable.
+constexpr Duration silence_limit = 3s;
+constexpr Duration time_per_mib = 250ms;
+
+/// How long a silent replica is given when there is another to ask, and how long it is then avoided.
+constexpr Duration replica_patience = 300ms;
+constexpr Duration slow_time = 10s;
+
+constexpr Duration growth_wait = 1s;
+constexpr int damage_tries = 3;
+
+}  // namespace
+
+void ChunkIo::forget_places() {
+    places_.clear();
+    forgotten_ = context_.env.loop.now();
+}
+
+Task<Result<ChunkIo::Place>> ChunkIo::locate(ChunkId chunk, bool write, std::uint64_t failed_version, Duration max_age,
+                                             Deadline deadline) {
+    Loop& loop = context_.env.loop;
+    const Instant began = loop.now();
+    const auto known = [&]() -> Place {
+        const auto entry = places_.find(chunk);
+        if (entry == places_.end() || entry->second.asked < began - max_age) return nullptr;
+        const Place& place = entry->second.place;
+        return place->version > failed_version && (place->ticket.write || !write) ? place : nullptr;
+    };
+    if (Place place = locating_.locked(chunk) ? nullptr : known()) co_return place;
+    const auto lock = co_await locating_.lock(chunk, deadline);
+    if (!lock.permit) co_return fail(Errc::timed_out, "chunk {} cannot be reached", raw(chunk));
+    if (Place place = known()) co_return place;
+
+    const Instant asked = loop.now();
+    const LocateChunk request{.chunk = chunk, .write = write, .failed_version = failed_version};
+    Place place = std::make_shared<ChunkPlace>(CO_TRY(co_await session_->call(request, deadline)));
+    if (write && place->replicas.empty()) co_return fail(Errc::malformed, "the master named no primary");
+    if (places_.size() >= max_places) places_.clear();
+    if (asked > forgotten_) places_[chunk] = {place, asked};
+    co_return place;
+}
+
+Task<Result<ChunkIo::Place>> ChunkIo::locate_primary(ChunkId chunk, std::uint64_t failed_version) {
+    return locate(chunk, true, failed_version, place_life, never);
+}
+
+Task<> ChunkIo::back_off(int failures, Deadline deadline) {
+    constexpr Duration step = 20ms;
+    if (failures > 1)
+        co_await sleep_until(std::min(deadline, context_.env.loop.after(step * std::min(failures * failures, 25))));
+}
+
+Task<> ChunkIo::await_answer(RawCall& call, const Place& place, Duration expected, Deadline deadline) {
+    Loop& loop = context_.env.loop;
+    const Instant began = loop.now();
+    const std::shared_ptr<Channel> channel = call.channel();
+    const bool has_others = place->replicas.size() > 1;
+    Duration pause = has_others ? replica_patience : check_period;
+    for (Duration extra = std::min(expected, growth_wait);
+         !co_await call.wait(std::min(deadline, loop.after(pause + extra))); extra = {}) {
+        const Duration silence = loop.now() - std::max(began, channel->last_heard());
+        if (loop.now() >= deadline ||
+            (has_others && (silence >= replica_patience || loop.now() > began + silence_limit)))
+            co_return;
+        if (silence > silence_limit + expected) co_return channel->close();
+        if (has_others) continue;
+        const Result<Place> current = co_await locate(place->ticket.chunk, place->ticket.write, 0, check_period / 2,
+                                                      std::min(deadline, loop.after(check_period)));
+        if (current ? (*current)->version != place->version : current.error().code != Errc::timed_out) co_return;
+        pause = current ? check_period : Duration::zero();
+    }
+}
+
+std::unique_ptr<Call<Mutate>> ChunkIo::send(const Place& place, Mutate request) {
+    request.ticket = place->ticket;
+    request.version = place->version;
+    return std::make_unique<Call<Mutate>>(context_.disks.to(place->replicas.front()), request);
+}
+
+Task<Result<Receipt>> ChunkIo::await_receipt(Call<Mutate>& call, Place place, std::size_t size) {
+    co_await await_answer(call, place, time_per_mib * (size / MiB), never);
+    Result<Receipt> receipt = call.result();
+    if (failed_with(receipt, Errc::lease_lost)) session_->lose();
+    co_return receipt;
+}
+
+Task<Result<ChunkData>> ChunkIo::read_any(const Place& place, const ReadChunk& request, Deadline deadline) {
+    Loop& loop = context_.env.loop;
+    std::erase_if(context_.slow_until, [&](const auto& entry) { return entry.second < loop.now(); });
+    std::vector<const Endpoint*> replicas;
+    for (const bool slow : {false, true}) {
+        for (const Endpoint& replica : place->replicas) {
+            if (context_.slow_until.contains(replica) == slow) replicas.push_back(&replica);
+        }
+    }
+    std::list<Call<ReadChunk>> calls;
+    Error problem{Errc::damaged, "no replica is sound"};
+    for (const Endpoint* replica : replicas) {
+        Call<ReadChunk>& call = calls.emplace_back(context_.disks.to(*replica), request);
+        co_await await_answer(call, place, request.await_growth ? growth_wait : Duration::zero(), deadline);
+        if (Result<ChunkData> data = call.result()) co_return data;
+        if (failed_with(call.result(), Errc::unavailable)) context_.slow_until[*replica] = loop.after(slow_time);
+        context_.env.log.probe("read moved on from a replica");
+    }
+    // If they are all just slow, the first to have been asked are the nearest to answering.
+    for (const Deadline patience = std::min(deadline, loop.after(silence_limit)); Call<ReadChunk> & call : calls) {
+        if (calls.size() > 1 && !co_await call.wait(patience) &&
+            loop.now() > call.channel()->last_heard() + silence_limit)
+            call.channel()->close();
+        Result<ChunkData> data = call.result();
+        if (data || data.error().code == Errc::lease_lost) co_return data;
+        if (problem.code == Errc::damaged) problem = data.error();
+    }
+    co_return std::unexpected(problem);
+}
+
+Task<Result<ChunkData>> ChunkIo::read(ChunkId chunk, ReadChunk request, Deadline deadline) {
+    std::uint64_t failed_version = 0;
+    for (int failures = 0, damaged = 0;; co_await back_off(++failures, deadline)) {
+        const Place place = CO_TRY(co_await locate(chunk, false, failed_version, place_life, deadline));
+        if (place->replicas.empty()) co_return ChunkData{.written = false};
+        request.ticket = place->ticket;
+        request.version = place->version;
+        Result<ChunkData> data = co_await read_any(place, request, deadline);
+        if (data && data->payload.size() <= request.size) co_return data;
+        if (data) co_return fail(Errc::malformed, "a chunk server sent more than was asked for");
+        if (data.error().code == Errc::lease_lost) session_->lose();
+        if (session_->is_lost()) co_return Session::lost();
+        if (data.error().code == Errc::damaged && ++damaged == damage_tries) {
+            co_return fail(Errc::damaged, "every replica of chunk {} is damaged: {}", raw(chunk), data.error().message);
+        }
+        if (context_.env.loop.now() >= deadline)
+            co_return fail(Errc::timed_out, "chunk {} cannot be read: {}", raw(chunk), data.error().message);
+        failed_version = place->version;
+    }
+}
+
+}  // namespace gabion::client

@@ -1,0 +1,86 @@
+#include "metamaster/clients/leases.h"
+
+namespace gabion::master {
+namespace {
+
+constexpr std::size_t max_label_size = 512;
+constexpr Duration longest_sleep = 1s;
+
+}  // namespace
+
+ClientLeases::ClientLeases(const Env& env, const Tuning& tuning, Ledger& ledger, Disks& disks,
+                           const std::vector<decltype(client_table)::Row>& clients)
+    : env_(env), length_(tuning.client_lease), ledger_(ledger), disks_(disks), tasks_(env.loop) {
+    for (const auto& [key, client] : clients) {
+        if (client.ended) {
+            tasks_.spawn(retire(std::get<0>(key)));
+        } else {
+            leases_[std::get<0>(key)] = {client.key, client.label, env.loop.after(with_margin(length_))};
+        }
+    }
+    tasks_.spawn(expire());
+}
+
+Task<Result<LeaseTerms>> ClientLeases::begin(Caller caller, BeginLease request) {
+    const std::string label = request.label.substr(0, max_label_size);
+    const ClientId client = CO_TRY(co_await ledger_.propose(BeginClient{caller->peer(), label}));
+    leases_[client] = {caller->peer(), label, env_.loop.after(with_margin(length_)), caller};
+    co_return LeaseTerms{client, length_};
+}
+
+Task<Result<LeaseTerms>> ClientLeases::renew(RenewLease request) {
+    leases_.at(request.client).end = env_.loop.after(with_margin(length_));
+    co_return LeaseTerms{request.client, length_};
+}
+
+Task<Result<Done>> ClientLeases::end(EndLease request) {
+    leases_.erase(request.client);
+    co_await retire(request.client);
+    co_return Done{};
+}
+
+Result<> ClientLeases::check(ClientId client, const Caller& caller) {
+    const auto lease = leases_.find(client);
+    if (lease == leases_.end()) return fail(Errc::lease_lost, "the client's lease has ended");
+    if (lease->second.key != caller->peer()) return fail(Errc::permission_denied, "that lease belongs to another key");
+    lease->second.channel = caller;
+    return {};
+}
+
+void ClientLeases::notify(ClientId client, const Recall& recall) {
+    if (const auto lease = leases_.find(client); lease != leases_.end() && lease->second.channel)
+        lease->second.channel->notify(recall);
+}
+
+Task<> ClientLeases::expire() {
+    for (;;) {
+        Instant due = env_.loop.after(longest_sleep);
+        for (const auto& [client, lease] : leases_) due = std::min(due, lease.end);
+        co_await sleep_until(due);
+        // If this master was itself held up, the renewals are in its socket, and it is not the clients' fault.
+        const bool was_paused = env_.loop.now() > due + longest_sleep;
+        for (auto entry = leases_.begin(); entry != leases_.end();) {
+            auto& [client, lease] = *entry;
+            if (was_paused) lease.end = env_.loop.after(with_margin(length_));
+            if (env_.loop.now() < lease.end) {
+                ++entry;
+                continue;
+            }
+            env_.log.probe("client lease expired");
+            env_.log.info("the lease of client {} ({}) has run out", raw(client), lease.label);
+            tasks_.spawn(retire(client));
+            entry = leases_.erase(entry);
+        }
+    }
+}
+
+// Its files go to others only after no primary would take a write from it.
+Task<> ClientLeases::retire(ClientId client) {
+    const Result<EndedClient> ended = co_await ledger_.propose(EndClient{client});
+    if (!ended || !ended->has_holds) co_return;
+    co_await disks_.await_roster(ended->roster_generation);
+    while ((co_await ledger_.propose(ReleaseClient{client})).value_or(false)) {
+    }
+}
+
+}  // namespace gabion::master

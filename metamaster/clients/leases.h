@@ -1,0 +1,45 @@
+#pragma once
+
+#include "metamaster/chunks/disks.h"
+
+namespace gabion::master {
+
+/// Clients' leases. Their beginning and end are logged; their clocks live here, and start afresh with each leader.
+class ClientLeases {
+public:
+    ClientLeases(const Env& env, const Tuning& tuning, Ledger& ledger, Disks& disks,
+                 const std::vector<decltype(client_table)::Row>& clients);
+
+    Task<Result<LeaseTerms>> begin(Caller caller, BeginLease request);
+    /// These two must follow `Ledger::confirm` and `check` with no suspension in between.
+    Task<Result<LeaseTerms>> renew(RenewLease request);
+    Task<Result<Done>> end(EndLease request);
+
+    /// Fails unless the lease is running and is the caller's own.
+    Result<> check(ClientId client, const Caller& caller);
+
+    /// Best effort.
+    void notify(ClientId client, const Recall& recall);
+
+    [[nodiscard]] std::size_t count() const { return leases_.size(); }
+
+private:
+    struct Lease {
+        KeyBytes key{};
+        std::string label;
+        Instant end;
+        Caller channel;
+    };
+
+    Task<> expire();
+    Task<> retire(ClientId client);
+
+    Env env_;
+    Duration length_;
+    Ledger& ledger_;
+    Disks& disks_;
+    std::map<ClientId, Lease> leases_;
+    TaskGroup tasks_;
+};
+
+}  // namespace gabion::master

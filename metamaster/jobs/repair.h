@@ -1,0 +1,46 @@
+#pragma once
+
+#include "metamaster/chunks/chunks.h"
+
+namespace gabion::master {
+
+/// Gives every chunk its full number of sound copies, those with fewest first, and retires primaries that are idle.
+/// Repairs that a caller is waiting for do not come through here, and are not throttled.
+class Repair {
+public:
+    Repair(const Env& env, const Tuning& tuning, Ledger& ledger, Disks& disks, const Placement& placement,
+           Chunks& chunks);
+
+    /// How many chunks are short of sound copies on disks that are up, or have one where they should not.
+    Task<Result<std::uint64_t>> count_needy();
+
+private:
+    struct Needy {
+        std::size_t live = 0;
+        ChunkId chunk{};
+
+        auto operator<=>(const Needy&) const = default;
+    };
+
+    Task<> keep_repairing();
+    Task<Result<std::set<ChunkId>>> find_needy();
+    Task<Result<std::vector<Needy>>> find_repairable();
+    [[nodiscard]] std::optional<Goal> plan(const Chunk& chunk) const;
+    [[nodiscard]] std::vector<DiskId> live_replicas(const Chunk& chunk) const;
+    [[nodiscard]] std::vector<DiskId> disks_up() const;
+    Task<> repair(ChunkId chunk, Semaphore::Permit turn);
+    Task<> keep_retiring();
+    Task<> retire(ChunkId chunk, std::uint64_t version, Semaphore::Permit turn);
+    Task<> forget_replaced_disks();
+
+    Env env_;
+    Tuning tuning_;
+    Ledger& ledger_;
+    Disks& disks_;
+    const Placement& placement_;
+    Chunks& chunks_;
+    std::map<ChunkId, Instant> resting_until_;  ///< Chunks whose last repair did not help.
+    TaskGroup tasks_;
+};
+
+}  // namespace gabion::master

@@ -1,0 +1,67 @@
+#include "metamaster/leader.h"
+
+#include "metamaster/jobs/collector.h"
+#include "metamaster/jobs/membership.h"
+
+namespace gabion::master {
+
+Leader::Inheritance Leader::read_inheritance(const State& state) {
+    Inheritance inheritance{.clients = state.tables().all(client_table)};
+    for (auto& row : state.tables().all(disk_table)) inheritance.disks.push_back(std::move(row.value));
+    return inheritance;
+}
+
+template <class Request, class Handler>
+Task<Result<typename Request::Reply>> Leader::checked(Handler handler, Caller caller, Request request) {
+    CO_TRY(co_await ledger_.confirm());
+    if constexpr (requires { request.client; }) CO_TRY(leases_.check(request.client, caller));
+    co_return co_await handler(std::move(caller), std::move(request));
+}
+
+template <class Request, class Handler>
+void Leader::serve(Handler handler) {
+    service_.on<Request>([this, handler](Caller caller, Request request) {
+        return checked(handler, std::move(caller), std::move(request));
+    });
+}
+
+template <class Object, class Reply, class Request>
+void Leader::serve(Object& object, Task<Result<Reply>> (Object::*member)(Request)) {
+    serve<Request>([&object, member](const Caller&, Request request) { return (object.*member)(std::move(request)); });
+}
+
+Leader::Leader(const Env& env, const Tuning& tuning, Ledger& ledger, const Peers& peers, const Gate& gate,
+               const Inheritance& inheritance)
+    : ledger_(ledger),
+      disks_(env, tuning, inheritance.disks),
+      placement_(env, tuning, disks_),
+      chunks_(env, ledger, disks_, placement_),
+      mapper_(env, tuning, ledger, disks_, placement_, chunks_, watch_),
+      registrar_(env, tuning, ledger, disks_, chunks_),
+      leases_(env, tuning, ledger, disks_, inheritance.clients),
+      names_(env, tuning, ledger, leases_, mapper_, watch_),
+      repair_(env, tuning, ledger, disks_, placement_, chunks_),
+      reporter_{tuning, ledger, peers, disks_, placement_, leases_, repair_},
+      service_(env.loop),
+      jobs_(env.loop) {
+    serve<RegisterDisk>(std::bind_front(&Registrar::register_disk, &registrar_));
+    serve<Heartbeat>(std::bind_front(&Registrar::heartbeat, &registrar_));
+    serve<BeginLease>(std::bind_front(&ClientLeases::begin, &leases_));
+    serve<LocateChunk>([this, &gate](const Caller& caller, LocateChunk request) {
+        return mapper_.locate(gate.data_key_of(caller->peer()), request);
+    });
+    serve(leases_, &ClientLeases::renew);
+    serve(leases_, &ClientLeases::end);
+    serve(names_, &NamespaceService::get_inode);
+    serve(names_, &NamespaceService::list);
+    serve(names_, &NamespaceService::apply_changes);
+    serve(names_, &NamespaceService::make_way);
+    serve(mapper_, &FileMapper::map);
+    serve(mapper_, &FileMapper::await_growth);
+    serve(reporter_, &Reporter::usage);
+    serve(reporter_, &Reporter::status);
+    jobs_.spawn(collect_garbage(env, ledger, disks_, leases_));
+    jobs_.spawn(steer_membership(env, ledger, peers));
+}
+
+}  // namespace gabion::master

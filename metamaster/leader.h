@@ -1,0 +1,49 @@
+#pragma once
+
+#include "metamaster/chunks/registrar.h"
+#include "metamaster/clients/namespace_service.h"
+#include "metamaster/gate.h"
+#include "metamaster/status/reporter.h"
+
+namespace gabion::master {
+
+/// All that only a leader knows or does. It is made once the takeover is complete, and destroyed at step-down, which
+/// cancels every request in hand. Their callers then look for the next leader.
+class Leader {
+public:
+    struct Inheritance {
+        std::vector<DiskRecord> disks;
+        std::vector<decltype(client_table)::Row> clients;
+    };
+    static Inheritance read_inheritance(const State& state);
+
+    Leader(const Env& env, const Tuning& tuning, Ledger& ledger, const Peers& peers, const Gate& gate,
+           const Inheritance& inheritance);
+
+    void dispatch(Incoming incoming) { service_.dispatch(std::move(incoming)); }
+
+private:
+    /// Handles a request only under the leader's lease and, if it names a client, only for that client.
+    template <class Request, class Handler>
+    void serve(Handler handler);
+    template <class Request, class Handler>
+    Task<Result<typename Request::Reply>> checked(Handler handler, Caller caller, Request request);
+    template <class Object, class Reply, class Request>
+    void serve(Object& object, Task<Result<Reply>> (Object::*member)(Request));
+
+    Ledger& ledger_;
+    Disks disks_;
+    Placement placement_;
+    Chunks chunks_;
+    InodeWatch watch_;
+    FileMapper mapper_;
+    Registrar registrar_;
+    ClientLeases leases_;
+    NamespaceService names_;
+    Repair repair_;
+    Reporter reporter_;
+    Service service_;
+    TaskGroup jobs_;
+};
+
+}  // namespace gabion::master

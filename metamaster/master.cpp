@@ -1,0 +1,190 @@
+#include "metamaster/master.h"
+
+#include <algorithm>
+
+#include "common/store/stamp.h"
+#include "metamaster/leader.h"
+#include "metamaster/raft/founding.h"
+#include "metamaster/raft/transfer.h"
+
+namespace gabion::master {
+namespace {
+
+constexpr Duration greeting_period = 500ms;
+
+Result<MasterAddress> own_address(const MasterSettings& settings) {
+    const auto self = std::ranges::find(settings.cluster.masters, settings.name, &MasterAddress::name);
+    if (self == settings.cluster.masters.end())
+        return fail(Errc::invalid_argument, "{} is not one of the cluster's masters", settings.name);
+    return *self;
+}
+
+class Master final : public Server {
+public:
+    Master(const Env& env, MasterSettings settings, const MasterAddress& address, std::unique_ptr<RaftStorage> storage)
+        : env_(env),
+          settings_(std::move(settings)),
+          storage_(std::move(storage)),
+          self_{storage_->stamp().id, address},
+          masters_(settings_.cluster.masters),
+          peers_(env, settings_.cluster.id),
+          checkpoints_(env.loop, *storage_),
+          service_(env.loop),
+          tasks_(env.loop) {
+        service_.on(*this, &Master::hello);
+        service_.on(*this, &Master::introduce);
+        service_.on(*this, &Master::receive);
+        service_.on(checkpoints_, &CheckpointSource::read);
+    }
+
+    Task<Result<>> start() {
+        CO_TRY(co_await refresh_keys());
+        acceptor_ = CO_TRY(
+            Acceptor::listen(env_, Plane::control, settings_.listen.empty() ? self_.master.address : settings_.listen,
+                             std::bind_front(&Gate::knows, &gate_), std::bind_front(&Master::dispatch, this)));
+        tasks_.spawn(run());
+        co_return {};
+    }
+
+    Task<Error> failure() override { return failure_.get_or(never, {}); }
+
+private:
+    Task<> dispatch(Incoming incoming) {
+        if (!gate_.allows(incoming.channel()->peer(), incoming.method())) {
+            incoming.refuse({Errc::permission_denied, "this key may not make that request"});
+        } else if (service_.handles(incoming.method())) {
+            service_.dispatch(std::move(incoming));
+        } else if (leader_) {
+            leader_->dispatch(std::move(incoming));
+        } else {
+            incoming.refuse({Errc::not_leader, "this master does not lead"});
+        }
+        co_return;
+    }
+
+    Task<Result<Greeting>> hello(Hello /*request*/) {
+        co_return Greeting{settings_.cluster.id, node_ ? node_->term() : 0, leader_.has_value(), masters_};
+    }
+
+    Task<Result<Introduction>> introduce(Introduce /*request*/) {
+        co_return Introduction{settings_.cluster.id, self_.id, node_ || has_log(*storage_), storage_->stamp().founders};
+    }
+
+    Task<Result<Done>> receive(Caller caller, RaftMessage message) {
+        if (node_ && message.from.master.key.control == caller->peer()) node_->receive(std::move(message));
+        co_return Done{};
+    }
+
+    Task<> run() {
+        if (!has_log(*storage_)) {
+            const Result<> founded = co_await found_or_join(env_, *storage_, peers_, self_, masters_);
+            if (!founded) co_return failure_.set(founded.error());
+        }
+        node_.emplace(env_, settings_.tuning, self_, *storage_, peers_, apply_encoded);
+        tasks_.spawn(keep_in_touch());
+        tasks_.spawn(lead_when_elected());
+        failure_.set(co_await node_->failure());
+    }
+
+    Task<> lead_when_elected() {
+        for (;;) {
+            while (!node_->is_leader()) co_await node_->stepped().wait();
+            const std::uint64_t term = node_->term();
+            ledger_.emplace(env_, settings_.tuning, *node_);
+            {
+                TaskGroup takeover(env_.loop);
+                takeover.spawn(take_over());
+                while (node_->is_leader() && node_->term() == term) co_await node_->stepped().wait();
+            }
+            if (leader_) env_.log.warning("no longer leading");
+            leader_.reset();
+            ledger_.reset();
+        }
+    }
+
+    Task<> take_over() {
+        if (!co_await ledger_->take_over()) co_return;
+        Found found{{.principals = storage_->stamp().principals, .masters = settings_.cluster.masters}};
+        env_.random.fill(found.globals.ticket_secret);
+        const auto is_new =
+            co_await ledger_->read([](const State& state) { return !state.tables().get(globals_table, {}); });
+        if (!is_new || (*is_new && !co_await ledger_->propose(std::move(found)))) co_return;
+        const Result<Leader::Inheritance> inheritance = co_await ledger_->read(Leader::read_inheritance);
+        if (!inheritance) co_return;
+        leader_.emplace(env_, settings_.tuning, *ledger_, peers_, gate_, *inheritance);
+        env_.log.probe("leader took over");
+        env_.log.info("leading in term {}", node_->term());
+    }
+
+    Task<> keep_in_touch() {
+        for (;; co_await sleep_until(env_.loop.after(greeting_period))) {
+            if (const Result<> refreshed = co_await refresh_keys(); !refreshed)
+                co_return failure_.set(refreshed.error());
+            std::vector<MasterAddress> others = fellow_masters();
+            std::erase_if(others, [this](const MasterAddress& master) { return master.name == settings_.name; });
+            peers_.greet(others);
+        }
+    }
+
+    /// Those that should be members, and those that still are.
+    [[nodiscard]] std::vector<MasterAddress> fellow_masters() const {
+        std::vector<MasterAddress> masters = masters_;
+        for (const Member& member : storage_->membership().members) masters.push_back(member.master);
+        return masters;
+    }
+
+    Task<Result<>> refresh_keys() {
+        Store& store = storage_->store();
+        const auto globals = CO_TRY(co_await read_store(
+            store, [&] { return Transaction(store, storage_->state_space()).get(globals_table, {}); }));
+        if (globals) masters_ = globals->masters;
+        // The settings count too, so that an operator can tell a master that is far behind who the others now are.
+        std::vector<MasterAddress> admitted = fellow_masters();
+        admitted.insert(admitted.end(), settings_.cluster.masters.begin(), settings_.cluster.masters.end());
+        gate_.set(globals ? globals->principals : storage_->stamp().principals, admitted);
+        co_return {};
+    }
+
+    Env env_;
+    MasterSettings settings_;
+    std::unique_ptr<RaftStorage> storage_;
+    Member self_;
+    std::vector<MasterAddress> masters_;
+    Gate gate_;
+    Peers peers_;
+    CheckpointSource checkpoints_;
+    std::optional<Node> node_;
+    std::optional<Ledger> ledger_;
+    std::optional<Leader> leader_;
+    Later<Error> failure_;
+    Service service_;
+    std::unique_ptr<Acceptor> acceptor_;
+    TaskGroup tasks_;
+};
+
+}  // namespace
+
+Task<Result<>> format(Env env, Disk& disk, MasterSettings settings, std::vector<Principal> principals) {
+    CO_TRY(own_address(settings));
+    const auto store = CO_TRY(co_await open_unstamped(disk));
+    MasterStamp stamp{settings.cluster.id, settings.name, NodeId{env.random.next() | 1U}, std::move(principals)};
+    stamp.journal = CO_TRY(co_await Journal::create(env, disk, settings.tuning.journal_size));
+    Transaction changes(*store);
+    changes.put(master_stamp_table, {}, stamp);
+    CO_TRY(co_await store->write(changes.finish()));
+    co_return co_await store->flush();
+}
+
+Task<Result<std::unique_ptr<Server>>> start(Env env, Disk& disk, MasterSettings settings) {
+    const MasterAddress address = CO_TRY(own_address(settings));
+    auto storage = CO_TRY(co_await RaftStorage::open(env, disk, settings.cluster.id));
+    if (storage->stamp().name != settings.name) {
+        co_return fail(Errc::invalid_argument, "{} belongs to the master {}, not to {}", disk.path(),
+                       storage->stamp().name, settings.name);
+    }
+    auto master = std::make_unique<Master>(env, std::move(settings), address, std::move(storage));
+    CO_TRY(co_await master->start());
+    co_return master;
+}
+
+}  // namespace gabion::master

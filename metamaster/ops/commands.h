@@ -1,0 +1,153 @@
+#pragma once
+
+#include "metamaster/state/state.h"
+
+// What the Raft log carries. Commands use no clock, network or coroutine, and one that fails changes nothing.
+// Each may be logged twice, or late, so each checks for itself that it still applies.
+namespace gabion::master {
+
+struct Found {
+    using Reply = Done;
+    Globals globals;
+
+    GABION_FIELDS(globals)
+};
+
+struct BeginClient {
+    using Reply = ClientId;
+    KeyBytes key{};
+    std::string label;
+
+    GABION_FIELDS(key, label)
+};
+
+struct EndedClient {
+    std::uint64_t roster_generation = 0;
+    bool has_holds = false;
+
+    GABION_FIELDS(roster_generation, has_holds)
+};
+
+/// A client with no holds is forgotten at once.
+struct EndClient {
+    using Reply = EndedClient;
+    ClientId client{};
+
+    GABION_FIELDS(client)
+};
+
+/// Frees some of an ended client's holds, and says whether any remain.
+struct ReleaseClient {
+    using Reply = bool;
+    ClientId client{};
+
+    GABION_FIELDS(client)
+};
+
+/// Gives the offset an extent, or the file an open one, unless it has one or its open extent is in the way.
+struct AddExtent {
+    using Reply = Done;
+    ClientId client{};
+    InodeId inode{};
+    std::optional<std::uint64_t> offset;
+    std::uint32_t default_copies = 0;
+    std::uint64_t chunk_size = 0;
+
+    GABION_FIELDS(client, inode, offset, default_copies, chunk_size)
+};
+
+/// Without a length, it applies only to a chunk that has never had replicas.
+struct SealExtent {
+    using Reply = Done;
+    InodeId inode{};
+    ChunkId chunk{};
+    std::optional<ChunkLength> final;
+
+    GABION_FIELDS(inode, chunk, final)
+};
+
+/// Notes the length that a chunk had when it last gave up its primary.
+struct SettleSize {
+    using Reply = Done;
+    ChunkId chunk{};
+    std::uint64_t version = 0;
+    ChunkLength length;
+
+    GABION_FIELDS(chunk, version, length)
+};
+
+struct ReserveVersion {
+    using Reply = Chunk;
+    ChunkId chunk{};
+
+    GABION_FIELDS(chunk)
+};
+
+struct SetReplicas {
+    using Reply = Chunk;
+    ChunkId chunk{};
+    std::uint64_t version = 0;
+    std::vector<DiskId> replicas;
+    DiskId primary{};
+
+    GABION_FIELDS(chunk, version, replicas, primary)
+};
+
+/// Forgets those of the chunks that are garbage and no longer needed, and gives their last records.
+struct CollectChunks {
+    using Reply = std::vector<Chunk>;
+    std::vector<ChunkId> chunks;
+
+    GABION_FIELDS(chunks)
+};
+
+/// Frees more of the inodes that are dead, and passes the totals of the others up to their parents.
+struct TidyInodes {
+    using Reply = Done;
+    std::vector<InodeId> inodes;
+
+    GABION_FIELDS(inodes)
+};
+
+struct PutDisk {
+    using Reply = Done;
+    DiskRecord disk;
+
+    GABION_FIELDS(disk)
+};
+
+/// Fails with Errc::not_empty while it has replicas.
+struct ForgetDisk {
+    using Reply = Done;
+    DiskId disk{};
+
+    GABION_FIELDS(disk)
+};
+
+using Command = std::variant<Found, BeginClient, EndClient, ReleaseClient, ApplyChanges, AddExtent, SealExtent,
+                             SettleSize, ReserveVersion, SetReplicas, CollectChunks, TidyInodes, PutDisk, ForgetDisk>;
+
+Result<Done> apply(State& state, const Found& command);
+Result<ClientId> apply(State& state, const BeginClient& command);
+Result<EndedClient> apply(State& state, const EndClient& command);
+Result<bool> apply(State& state, const ReleaseClient& command);
+Result<std::vector<Outcome>> apply(State& state, const ApplyChanges& command);
+Result<Done> apply(State& state, const AddExtent& command);
+Result<Done> apply(State& state, const SealExtent& command);
+Result<Done> apply(State& state, const SettleSize& command);
+Result<Chunk> apply(State& state, const ReserveVersion& command);
+Result<Chunk> apply(State& state, const SetReplicas& command);
+Result<std::vector<Chunk>> apply(State& state, const CollectChunks& command);
+Result<Done> apply(State& state, const TidyInodes& command);
+Result<Done> apply(State& state, const PutDisk& command);
+Result<Done> apply(State& state, const ForgetDisk& command);
+
+std::string encode_command(const Command& command);
+
+/// Applies an encoded Command, and gives an encoded `std::variant<Reply, Error>`.
+std::string apply_encoded(Transaction& tables, WallTime time, std::string_view command);
+
+/// The writers that have yet to confirm the cut that made a chunk garbage.
+std::vector<ClientId> unconfirmed_writers(const State& state, const Garbage& garbage);
+
+}  // namespace gabion::master

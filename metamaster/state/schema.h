@@ -1,0 +1,140 @@
+#pragma once
+
+#include "common/store/table.h"
+#include "common/wire/client_messages.h"
+#include "common/wire/disk_messages.h"
+
+// The masters' replicated state. Every master derives the same from the log.
+namespace gabion::master {
+
+struct Globals {
+    KeyBytes ticket_secret{};
+    std::vector<Principal> principals;
+    std::vector<MasterAddress> masters;  ///< Who should be masters. The leader steers Raft's membership towards it.
+    std::uint64_t roster_generation = 1;
+
+    GABION_FIELDS(ticket_secret, principals, masters, roster_generation)
+};
+
+struct Counters {
+    std::uint64_t last_inode = raw(root_inode);
+    std::uint64_t last_chunk = 0;
+    std::uint64_t last_client = 0;
+    std::uint64_t inodes = 1;
+    std::uint64_t chunks = 0;
+
+    GABION_FIELDS(last_inode, last_chunk, last_client, inodes, chunks)
+};
+
+struct Hold {
+    ClientId client{};
+    HoldWish wish;
+    std::uint64_t cuts_confirmed = 0;
+
+    [[nodiscard]] bool writes() const { return wish.mode == HoldMode::write; }
+    GABION_FIELDS(client, wish, cuts_confirmed)
+};
+
+struct Totals {
+    std::uint64_t bytes = 0;
+    std::uint64_t inodes = 0;
+
+    bool operator==(const Totals&) const = default;
+    GABION_FIELDS(bytes, inodes)
+};
+
+struct Inode {
+    Attributes attributes;
+    InodeId parent{};  ///< None once it is unlinked. The root is its own.
+    std::string name;
+    std::string target;
+    std::uint32_t copies = 0;  ///< Zero for the cluster's default.
+
+    /// The last extent, if it may still grow. `attributes.size` then lags behind it while anyone writes.
+    std::optional<Extent> open;
+    bool size_unsure = false;  ///< A writer went without saying how far it got.
+    std::uint64_t cuts = 0;    ///< How often chunks have been taken out of the file.
+    std::vector<Hold> holds;
+
+    Totals below;    ///< A directory's descendants, as far as they have been counted.
+    Totals counted;  ///< What the parent's `below` includes of this inode.
+
+    [[nodiscard]] InodeId id() const { return attributes.inode; }
+    [[nodiscard]] bool is_directory() const { return attributes.kind == InodeKind::directory; }
+    [[nodiscard]] bool is_dead() const { return attributes.links == 0 && holds.empty(); }
+    [[nodiscard]] Totals totals() const { return {below.bytes + attributes.size, below.inodes + 1}; }
+    [[nodiscard]] ChunkId open_chunk() const { return open ? open->chunk : ChunkId{}; }
+    GABION_FIELDS(attributes, parent, name, target, copies, open, size_unsure, cuts, holds, below, counted)
+};
+
+struct DirectoryEntry {
+    InodeId inode{};
+    InodeKind kind = InodeKind::file;
+
+    GABION_FIELDS(inode, kind)
+};
+
+struct Chunk {
+    ChunkId id{};
+    InodeId owner{};
+    std::uint32_t copies = 0;
+    std::uint64_t capacity = 0;
+    bool fixed = false;  ///< It fills a hole, so it is born sealed, as `capacity` zeros.
+
+    std::uint64_t version = 0;   ///< The one that `replicas` belong to. Zero until it is first written.
+    std::uint64_t reserved = 0;  ///< The highest that any disk may have heard of.
+    std::vector<DiskId> replicas;
+    DiskId primary{};  ///< If there is none, no mutation is in doubt and none can be made.
+
+    GABION_FIELDS(id, owner, copies, capacity, fixed, version, reserved, replicas, primary)
+};
+
+/// A chunk that no extent refers to. It is kept until its file's writers have confirmed that cut, since one of them
+/// may still need to ask it whether a record landed.
+struct Garbage {
+    InodeId inode{};
+    std::uint64_t cut = 0;
+
+    GABION_FIELDS(inode, cut)
+};
+
+struct Client {
+    KeyBytes key{};
+    std::string label;
+    bool ended = false;  ///< Its holds remain until every disk has fenced it.
+    std::uint64_t last_sequence = 0;
+    std::vector<Outcome> last_outcomes;
+
+    GABION_FIELDS(key, label, ended, last_sequence, last_outcomes)
+};
+
+struct DiskRecord {
+    DiskIdentity identity;
+    KeyBytes key{};  ///< Its server's, for the data plane.
+    bool draining = false;
+
+    [[nodiscard]] Endpoint endpoint() const { return {identity.address, key}; }
+    GABION_FIELDS(identity, key, draining)
+};
+
+inline constexpr Table<Globals> globals_table{'G', "the cluster's record"};
+inline constexpr Table<Counters> counters_table{'N', "the counters"};
+inline constexpr Table<Client, ClientId> client_table{'C', "a client"};
+inline constexpr Table<DiskRecord, DiskId> disk_table{'D', "a disk"};
+inline constexpr Table<Inode, InodeId> inode_table{'i', "an inode"};
+inline constexpr Table<DirectoryEntry, InodeId, std::string> entry_table{'e', "a directory entry"};
+inline constexpr Table<Chunk, ChunkId> chunk_table{'c', "a chunk"};
+inline constexpr Table<Garbage, ChunkId> garbage_table{'g', "a garbage chunk"};
+
+/// Sealed extents, by the offset of their end, so that a forward scan finds the one that holds an offset.
+inline constexpr Table<Extent, InodeId, std::uint64_t> extent_table{'x', "an extent"};
+
+// Indexes.
+inline constexpr Table<Mark, ChunkId, InodeId, std::uint64_t> reference_table{'r', "a chunk's reference"};
+inline constexpr Table<Mark, DiskId, ChunkId> replica_table{'d', "a disk's replica"};
+inline constexpr Table<Mark, ChunkId> miscopied_table{'w', "a chunk with the wrong number of copies"};
+inline constexpr Table<Mark, ClientId, InodeId> hold_table{'h', "a client's hold"};
+inline constexpr Table<Mark, InodeId> dead_table{'o', "an inode whose extents are being freed"};
+inline constexpr Table<Mark, InodeId> uncounted_table{'u', "an inode whose totals have changed"};
+
+}  // namespace gabion::master
