@@ -13,8 +13,13 @@ Result<> checked(int status, std::string_view verb, const std::string& path) {
     return {};
 }
 
-Node::Kind kind_of(mode_t mode) {
-    if (S_ISREG(mode)) return Node::Kind::file;
+/// Whoever holds the descriptor would go on using the old file if it were replaced.
+bool names_a_descriptor(std::string_view path) {
+    return path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/");
+}
+
+Node::Kind kind_of(std::string_view path, mode_t mode) {
+    if (S_ISREG(mode)) return names_a_descriptor(path) ? Node::Kind::stream : Node::Kind::file;
     if (S_ISDIR(mode)) return Node::Kind::directory;
     return S_ISLNK(mode) ? Node::Kind::symlink : Node::Kind::stream;
 }
@@ -66,7 +71,7 @@ public:
         TRY(checked(::fstatat(AT_FDCWD, path.c_str(), &status, flags), "find", path));
         const FileTime modified(std::chrono::seconds(status.st_mtim.tv_sec) +
                                 std::chrono::nanoseconds(status.st_mtim.tv_nsec));
-        return Node{kind_of(status.st_mode), status.st_mode & 07777U, static_cast<std::uint64_t>(status.st_size),
+        return Node{kind_of(path, status.st_mode), status.st_mode & 07777U, static_cast<std::uint64_t>(status.st_size),
                     modified};
     }
 
@@ -91,7 +96,7 @@ public:
         if (path == "-") {
             return std::make_unique<LocalStream>(Descriptor(::dup(STDIN_FILENO)), "standard input", interruption_);
         }
-        int flags = mode == OpenMode::read ? O_RDONLY : O_WRONLY;
+        int flags = mode == OpenMode::read ? O_RDONLY : O_WRONLY | O_APPEND;
         if (mode == OpenMode::create_new) flags |= O_CREAT | O_EXCL;
         return std::make_unique<LocalStream>(TRY(open_path(path, flags)), path, interruption_);
     }

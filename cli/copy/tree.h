@@ -17,7 +17,7 @@ struct Node {
         file,
         directory,
         symlink,
-        stream,  ///< A pipe, a device or a socket.
+        stream,  ///< A pipe, a device, a socket or an open descriptor.
         input,   ///< Standard input, which has no name to give its copy.
     };
 
