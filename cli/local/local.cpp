@@ -99,8 +99,10 @@ Result<std::string> start_mount(const Layout& layout) {
         return fail(Errc::timed_out, "{} is still not mounted (see {})", layout.mountpoint().native(),
                     mount.log_file().native());
     }
-    if (!running) return fmt::format("FUSE is unavailable, so nothing is mounted: {}", running.error().message);
-    return fmt::format("It is mounted on {}", layout.mountpoint().native());
+    if (running) return fmt::format("and mounted on {}", layout.mountpoint().native());
+    // The mount is another process, so its words are all there is to tell this from a real failure.
+    if (!running.error().message.contains("FUSE is unavailable")) TRY(running);
+    return fmt::format("but its {}", running.error().message);
 }
 
 }  // namespace
@@ -109,7 +111,7 @@ Result<> local_up(const fs::path& directory, const LocalOptions& options) {
     const Layout layout = TRY(Layout::open_or_create(directory, options));
     TRY(start_servers(layout));
     const std::string mount = TRY(start_mount(layout));
-    return print(fmt::format("The cluster is up. {}\nTo use the gabion command with it:  . {}\n", shown(mount),
+    return print(fmt::format("The cluster is up, {}\nTo use the gabion command with it:  . {}\n", shown(mount),
                              shown(shell_quoted(layout.env_file().native()))));
 }
 
