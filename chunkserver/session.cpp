@@ -77,7 +77,7 @@ Task<Result<>> Session::beat(std::uint64_t session) {
     const Heartbeat beat{identity_.id,
                          session,
                          authority_.roster_generation(),
-                         {total_bytes_, free_bytes, catalog_.size()},
+                         {total_bytes_, free_bytes, context_.used_bytes, catalog_.size()},
                          take_news()};
     const Instant asked = context_.env.loop.now();
     DiskLease lease = CO_TRY(co_await masters_.call_once(beat, asked + patience));

@@ -228,6 +228,15 @@ Task<Result<Stat>> Core::set_attributes(InodeId inode, AttributeChanges changes,
     co_return (co_await stat(inode, deadline)).value_or(Stat{view.attributes});
 }
 
+Task<Result<std::uint32_t>> Core::copies(InodeId inode, Deadline deadline) {
+    co_return CO_TRY(co_await describe(*parts_, inode, "", deadline)).view.copies;
+}
+
+Task<Result<>> Core::set_copies(InodeId inode, std::uint32_t copies, Deadline deadline) {
+    CO_TRY(co_await change(*parts_, SetCopies{inode, copies}, deadline));
+    co_return {};
+}
+
 Task<Result<>> Core::unlink(InodeId directory, std::string name, Deadline deadline) {
     CO_TRY(check_sizes(name));
     CO_TRY(co_await change(*parts_, Remove{directory, std::move(name), false}, deadline));

@@ -120,6 +120,11 @@ public:
 
     Task<Result<std::unique_ptr<Handle>>> open(InodeId inode, Access access, Deadline deadline);
     Task<Result<Stat>> set_attributes(InodeId inode, AttributeChanges changes, Deadline deadline);
+    /// How many copies the file has, or what is made in the directory will have. Setting it for a file also changes
+    /// the chunks it has, in the background.
+    Task<Result<std::uint32_t>> copies(InodeId inode, Deadline deadline);
+    Task<Result<>> set_copies(InodeId inode, std::uint32_t copies, Deadline deadline);
+
     Task<Result<>> unlink(InodeId directory, std::string name, Deadline deadline);
     Task<Result<>> remove_directory(InodeId directory, std::string name, Deadline deadline);
     Task<Result<>> rename(Location from, Location to, Replace replace, Deadline deadline);

@@ -66,9 +66,17 @@ Task<Result<Buffer>> Handle::read(std::uint64_t offset, std::size_t size, Deadli
         for (; asked < size && reads.size() < pieces_read_at_once; asked += piece_size) {
             reads.push_back(read_piece(*file_, access_, offset + asked, std::min(piece_size, size - asked), deadline));
         }
-        for (const Result<Buffer>& part : co_await all_of(context.env.loop, std::move(reads))) {
-            parts.push_back(CO_TRY(part));
-            if (parts.back().size() < piece_size) co_return join(parts);
+        for (bool first = true; const Result<Buffer>& part : co_await all_of(context.env.loop, std::move(reads))) {
+            const std::size_t done = parts.size() * piece_size;
+            const bool is_short = CO_TRY(part).size() < std::min(piece_size, size - done);
+            // It may have been read before the piece ahead of it, when the file was shorter than that one shows.
+            if (is_short && !first) {
+                asked = done;
+                break;
+            }
+            parts.push_back(*part);
+            if (is_short) co_return join(parts);
+            first = false;
         }
     }
     co_return join(parts);

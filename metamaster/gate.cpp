@@ -23,9 +23,11 @@ bool Gate::allows(const KeyBytes& key, Method method) const {
         case Method::register_disk:
         case Method::heartbeat:
             return is(Role::server);
+        case Method::add_node:
         case Method::change_node:
         case Method::ok_to_stop:
-        case Method::check_chunk:
+        case Method::check_inode:
+        case Method::find_orphans:
             return is(Role::admin);
         default:
             return is(Role::client) || is(Role::admin);

@@ -1,5 +1,6 @@
 #include "metamaster/leader.h"
 
+#include "metamaster/jobs/balancer.h"
 #include "metamaster/jobs/collector.h"
 #include "metamaster/jobs/membership.h"
 
@@ -14,8 +15,16 @@ Leader::Inheritance Leader::read_inheritance(const State& state) {
 template <class Request, class Handler>
 Task<Result<typename Request::Reply>> Leader::checked(Handler handler, Caller caller, Request request) {
     CO_TRY(co_await ledger_.confirm());
-    if constexpr (requires { request.client; }) CO_TRY(leases_.check(request.client, caller));
-    co_return co_await handler(std::move(caller), std::move(request));
+    if constexpr (requires { request.client; }) {
+        const ClientId client = request.client;
+        CO_TRY(leases_.check(client, caller));
+        auto reply = co_await handler(caller, std::move(request));
+        // If the lease ended meanwhile, so did its holds, and "not found" would not mean what the client takes it to.
+        if (!reply) CO_TRY(leases_.check(client, caller));
+        co_return reply;
+    } else {
+        co_return co_await handler(std::move(caller), std::move(request));
+    }
 }
 
 template <class Request, class Handler>
@@ -42,6 +51,8 @@ Leader::Leader(const Env& env, const Tuning& tuning, Ledger& ledger, const Peers
       names_(env, tuning, ledger, leases_, mapper_, watch_),
       repair_(env, tuning, ledger, disks_, placement_, chunks_),
       reporter_{tuning, ledger, peers, disks_, placement_, leases_, repair_},
+      nodes_{ledger, disks_, placement_, chunks_, reporter_},
+      checker_{env.loop, ledger, disks_, chunks_},
       service_(env.loop),
       jobs_(env.loop) {
     serve<RegisterDisk>(std::bind_front(&Registrar::register_disk, &registrar_));
@@ -60,6 +71,12 @@ Leader::Leader(const Env& env, const Tuning& tuning, Ledger& ledger, const Peers
     serve(mapper_, &FileMapper::await_growth);
     serve(reporter_, &Reporter::usage);
     serve(reporter_, &Reporter::status);
+    serve(nodes_, &Nodes::add);
+    serve(nodes_, &Nodes::change);
+    serve(nodes_, &Nodes::ok_to_stop);
+    serve(checker_, &Checker::check_inode);
+    serve(checker_, &Checker::find_orphans);
+    jobs_.spawn(keep_balance(env, tuning, ledger, disks_, placement_, chunks_));
     jobs_.spawn(collect_garbage(env, ledger, disks_, leases_));
     jobs_.spawn(steer_membership(env, ledger, peers));
 }

@@ -3,6 +3,8 @@
 #include "metamaster/chunks/registrar.h"
 #include "metamaster/clients/namespace_service.h"
 #include "metamaster/gate.h"
+#include "metamaster/jobs/checker.h"
+#include "metamaster/jobs/nodes.h"
 #include "metamaster/status/reporter.h"
 
 namespace gabion::master {
@@ -42,6 +44,8 @@ private:
     NamespaceService names_;
     Repair repair_;
     Reporter reporter_;
+    Nodes nodes_;
+    Checker checker_;
     Service service_;
     TaskGroup jobs_;
 };

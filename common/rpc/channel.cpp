@@ -45,13 +45,12 @@ void Incoming::send(Frame frame) {
     envelope_.kind = Envelope::Kind::notice;
 }
 
-// Ids start at random because a control peer can outlive our side of its connection, and answer an earlier one's call.
 Channel::Channel(const Env& env, const KeyBytes& peer, std::string name, Dispatch dispatch)
     : loop_(env.loop),
       peer_(peer),
       name_(std::move(name)),
       dispatch_(std::move(dispatch)),
-      next_id_(env.random.next() / 2),
+
       last_heard_(env.loop.now()),
       tasks_(env.loop) {}
 

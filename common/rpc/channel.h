@@ -167,7 +167,7 @@ private:
     std::unique_ptr<Connection> connection_;
     std::vector<Frame> unsent_;
     std::optional<Error> failure_;
-    std::uint64_t next_id_;
+    std::uint64_t next_id_ = 0;
     std::map<std::uint64_t, RawCall*> calls_;
     Instant last_heard_;
     TaskGroup tasks_;

@@ -9,7 +9,7 @@ constexpr Duration survey_period = 100ms;
 constexpr Duration patience = 250ms;
 constexpr Duration hello_timeout = 3s;
 
-/// A reply can be lost without the connection failing, since a control listener may drop a peer unannounced.
+/// Whatever has become of a request by now, it does no harm to send it again.
 constexpr Duration longest_answer = 15s;
 
 }  // namespace

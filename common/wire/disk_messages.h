@@ -88,9 +88,10 @@ struct DiskLease {
 struct DiskLoad {
     std::uint64_t total_bytes = 0;
     std::uint64_t free_bytes = 0;
+    std::uint64_t used_bytes = 0;  ///< By replicas. The disk may hold other things too.
     std::uint64_t replicas = 0;
 
-    GABION_FIELDS(total_bytes, free_bytes, replicas)
+    GABION_FIELDS(total_bytes, free_bytes, used_bytes, replicas)
 };
 
 /// Fails with Errc::stale if the session is over. The disk then registers again, as it does after any lost answer.

@@ -31,9 +31,11 @@ enum class Method : std::uint8_t {
     await_growth,
     locate_chunk,
     // From an administrator to the leading master.
+    add_node,
     change_node,
     ok_to_stop,
-    check_chunk,
+    check_inode,
+    find_orphans,
     // From the leading master to a client.
     recall,
     // From a disk to the leading master.

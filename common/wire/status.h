@@ -15,8 +15,9 @@ struct MasterStatus {
     std::string name;
     std::string address;
     bool up = false;
+    bool voting = false;  ///< It has caught up, and counts towards the quorum.
 
-    GABION_FIELDS(name, address, up)
+    GABION_FIELDS(name, address, up, voting)
 };
 
 struct DiskStatus {
@@ -28,8 +29,10 @@ struct DiskStatus {
     std::uint64_t total_bytes = 0;
     std::uint64_t free_bytes = 0;
     std::uint64_t replicas = 0;
+    std::uint64_t used_bytes = 0;
+    bool draining = false;
 
-    GABION_FIELDS(server, host, rack, address, up, total_bytes, free_bytes, replicas)
+    GABION_FIELDS(server, host, rack, address, up, total_bytes, free_bytes, replicas, used_bytes, draining)
 };
 
 /// The cluster as its leading master sees it.

@@ -74,12 +74,16 @@ Task<> Disks::await_roster(std::uint64_t generation) {
     }
 }
 
-Task<> Disks::expel(DiskId id) {
+void Disks::end_session(DiskId id) {
     DiskState* disk = find(id);
-    if (disk == nullptr) co_return;
+    if (disk == nullptr) return;
     disk->session = 0;
     disk->registered = disk->has_lease = false;
-    co_await sleep_until(disk->lease_end);
+}
+
+Task<> Disks::expel(DiskId id) {
+    end_session(id);
+    if (const DiskState* disk = find(id)) co_await sleep_until(disk->lease_end);
 }
 
 void Disks::shun(DiskId id) {

@@ -46,7 +46,10 @@ public:
     /// Returns once no disk can number a mutation without having this roster.
     Task<> await_roster(std::uint64_t generation);
 
-    /// Ends its session, and returns once its lease has run out. It then serves nothing until it has registered again.
+    /// Once its lease has run out, it serves nothing until it has registered again.
+    void end_session(DiskId id);
+
+    /// Ends its session, and returns once its lease has run out.
     Task<> expel(DiskId id);
 
     /// Keeps new replicas off a disk that has just let one down.

@@ -17,15 +17,24 @@ std::array<std::size_t, 3> Placement::crowding(const DiskState& disk, const std:
     return shared;
 }
 
+bool Placement::has_room(const DiskState& disk) const {
+    return disks_.is_up(disk.id()) && !disk.record.is_leaving() &&
+           disk.load.free_bytes > std::min(tuning_.chunk_size, disk.load.total_bytes / 64);
+}
+
+bool Placement::may_move(std::vector<DiskId> replicas, DiskId from, DiskId to) const {
+    if (!disks_.is_up(from) || !disks_.is_up(to) || std::erase(replicas, from) == 0) return false;
+    const std::array<std::size_t, 3> before = crowding(disks_.all().at(from), replicas);
+    return std::ranges::equal(crowding(disks_.all().at(to), replicas), before, std::less_equal());
+}
+
 DiskId Placement::choose_one(const std::vector<DiskId>& existing, bool take_shunned) const {
     DiskId chosen{};
     std::array<std::size_t, 3> least{1, 0, 0};
     std::uint64_t total_free = 0;
     for (const auto& [id, disk] : disks_.all()) {
         const std::uint64_t free = disk.load.free_bytes;
-        if (!disks_.is_up(id) || disk.record.draining ||
-            free <= std::min(tuning_.chunk_size, disk.load.total_bytes / 64))
-            continue;
+        if (!has_room(disk)) continue;
         if (!take_shunned && env_.loop.now() < disk.shunned_until) continue;
         const std::array<std::size_t, 3> shared = crowding(disk, existing);
         if (shared[0] > 0 || shared > least) continue;
@@ -58,7 +67,8 @@ bool Placement::is_enough(const std::vector<DiskId>& replicas, std::uint32_t cop
     const auto first = disks_.all().find(replicas.front());
     if (first == disks_.all().end()) return false;
     const auto is_elsewhere = [&](const auto& other) {
-        return !other.second.record.draining && other.second.record.identity.host != first->second.record.identity.host;
+        return !other.second.record.is_leaving() &&
+               other.second.record.identity.host != first->second.record.identity.host;
     };
     return crowding(first->second, replicas)[2] < replicas.size() || std::ranges::none_of(disks_.all(), is_elsewhere);
 }
@@ -66,7 +76,7 @@ bool Placement::is_enough(const std::vector<DiskId>& replicas, std::uint32_t cop
 std::size_t Placement::serving() const {
     std::set<std::string_view> servers;
     for (const auto& [id, disk] : disks_.all()) {
-        if (disks_.is_up(id) && !disk.record.draining) servers.insert(disk.record.identity.server);
+        if (disks_.is_up(id) && !disk.record.is_leaving()) servers.insert(disk.record.identity.server);
     }
     return servers.size();
 }
@@ -88,7 +98,7 @@ Result<> Placement::check_room(std::uint32_t copies) const {
 DiskId Placement::most_crowded(const std::vector<DiskId>& replicas) const {
     return std::ranges::max(replicas, {}, [&](DiskId id) {
         const DiskState& disk = disks_.all().at(id);
-        return std::tuple(disk.record.draining, crowding(disk, replicas), ~disk.load.free_bytes);
+        return std::tuple(disk.record.is_leaving(), crowding(disk, replicas), ~disk.load.free_bytes);
     });
 }
 

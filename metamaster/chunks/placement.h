@@ -23,6 +23,12 @@ public:
     /// The replica that would be missed least.
     [[nodiscard]] DiskId most_crowded(const std::vector<DiskId>& replicas) const;
 
+    /// Whether `to` could take the place of `from` with no loss to the chunk's spread.
+    [[nodiscard]] bool may_move(std::vector<DiskId> replicas, DiskId from, DiskId to) const;
+
+    /// Whether the disk is up, staying, and not full.
+    [[nodiscard]] bool has_room(const DiskState& disk) const;
+
     /// How many servers are up and may be given replicas, full or not.
     [[nodiscard]] std::size_t serving() const;
 

@@ -28,7 +28,12 @@ Task<Result<>> Registrar::begin_session(const Caller& caller, const RegisterDisk
     if (principal == roster_.principals.end() || request.session == 0)
         co_return fail(Errc::permission_denied, "this key may not serve a disk");
     const DiskState* known = disks_.find(request.disk.id);
-    const DiskRecord record{request.disk, principal->key.data, known != nullptr && known->record.draining};
+    const DiskRecord record{request.disk, principal->key.data,
+                            known == nullptr ? Standing::serving : known->record.standing};
+    if (record.standing == Standing::removed) {
+        co_return fail(Errc::permission_denied,
+                       "this disk has been removed from the cluster; to use it again, empty it and stamp it anew");
+    }
     if (known == nullptr || known->record.identity != record.identity || known->record.key != record.key) {
         if (known != nullptr && disks_.is_up(known->id())) {
             co_return fail(Errc::exists, "this disk is already being served at {}", known->record.identity.address);

@@ -142,7 +142,7 @@ Task<bool> VersionChange::copy_to(DiskId disk) {
 
 bool VersionChange::is_leaving(DiskId disk) const {
     const auto state = disks_.all().find(disk);
-    return state == disks_.all().end() || disk == goal_.leave || state->second.record.draining;
+    return state == disks_.all().end() || disk == goal_.from || state->second.record.is_leaving();
 }
 
 std::vector<DiskId> VersionChange::staying() const {
@@ -153,7 +153,8 @@ std::vector<DiskId> VersionChange::staying() const {
 
 Task<> VersionChange::add_copies() {
     if (!goal_.repair && placement_.is_enough(members_, chunk_.copies)) co_return;
-    std::vector<DiskId> targets = placement_.choose(staying(), chunk_.copies);
+    std::vector<DiskId> targets =
+        goal_.to == DiskId{} ? placement_.choose(staying(), chunk_.copies) : std::vector{goal_.to};
     std::erase_if(targets, [this](DiskId disk) { return contains(members_, disk); });
     // Callers are waiting, so they get no more copies than they need. Repair makes the rest.
     if (!goal_.repair && targets.size() > 1) targets.resize(1);
@@ -171,7 +172,7 @@ void VersionChange::shed_copies() {
     // The sound blocks of a damaged replica may yet be the last ones, so nothing is thrown away while there is one.
     while (members_.size() > chunk_.copies && damaged_.empty()) {
         std::vector<DiskId> fewer = members_;
-        std::erase(fewer, contains(members_, goal_.leave) ? goal_.leave : placement_.most_crowded(members_));
+        std::erase(fewer, contains(members_, goal_.from) ? goal_.from : placement_.most_crowded(members_));
         if (!placement_.is_enough(fewer, chunk_.copies)) return;
         members_ = std::move(fewer);
     }

@@ -7,7 +7,8 @@ namespace gabion::master {
 struct Goal {
     bool lead = false;    ///< End with a primary.
     bool repair = false;  ///< Make all the copies that the chunk should have, and not just enough to write.
-    DiskId leave{};       ///< Move the replica off this disk, if another can take it.
+    DiskId from{};        ///< With `repair`, move the replica on this disk...
+    DiskId to{};          ///< ...to this one.
 };
 
 /// The one way that a chunk gets replicas, loses them, or gains or gives up its primary:

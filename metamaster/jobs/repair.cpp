@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "metamaster/chunks/listing.h"
+
 namespace gabion::master {
 namespace {
 
@@ -9,18 +11,6 @@ constexpr std::size_t page_size = 256;
 constexpr Duration pause = 250ms;
 constexpr Duration retry_after = 3s;
 constexpr std::size_t retirements_at_once = 8;
-
-/// Adds the chunk of every row that shares the first `fixed` key parts with `first`. The chunk is the last part.
-template <std::size_t fixed, class Index>
-Task<Result<>> add_chunks_in(Ledger& ledger, const Index& index, typename Index::Key first, std::set<ChunkId>& chunks) {
-    for (;; co_await next_turn()) {
-        const auto rows = CO_TRY(co_await ledger.read(
-            [&](const State& state) { return state.tables().scan<fixed>(index, first, page_size); }));
-        for (const auto& row : rows) chunks.insert(std::get<fixed>(row.key));
-        if (rows.size() < page_size) co_return {};
-        std::get<fixed>(first) = ChunkId{raw(std::get<fixed>(rows.back().key)) + 1};
-    }
-}
 
 }  // namespace
 
@@ -42,9 +32,9 @@ Task<Result<std::set<ChunkId>>> Repair::find_needy() {
     CO_TRY(co_await add_chunks_in<0>(ledger_, miscopied_table, {}, needy));
     std::vector<DiskId> troubled;
     for (const auto& [id, disk] : disks_.all()) {
-        if (disks_.is_dead(id) || disk.record.draining) troubled.push_back(id);
+        if (disks_.is_dead(id) || disk.record.is_leaving()) troubled.push_back(id);
     }
-    for (const DiskId disk : troubled) CO_TRY(co_await add_chunks_in<1>(ledger_, replica_table, {disk, {}}, needy));
+    for (const DiskId disk : troubled) CO_TRY(co_await add_chunks_on(ledger_, disk, needy));
     co_return needy;
 }
 
@@ -65,11 +55,11 @@ std::optional<Goal> Repair::plan(const Chunk& chunk) const {
     // A server that is only restarting will be back before its replicas could be copied. A last copy cannot wait.
     const auto may_return = [this](DiskId id) {
         const DiskState& disk = disks_.all().at(id);
-        return disks_.is_dead(id) && !disk.record.draining && !disks_.is_replaced(disk) &&
+        return disks_.is_dead(id) && !disk.record.is_leaving() && !disks_.is_replaced(disk) &&
                env_.loop.now() < disk.silent_at + tuning_.repair_delay;
     };
     const std::size_t awaited = live.size() > 1 ? std::ranges::count_if(chunk.replicas, may_return) : 0;
-    std::erase_if(live, [this](DiskId id) { return disks_.all().at(id).record.draining; });
+    std::erase_if(live, [this](DiskId id) { return disks_.all().at(id).record.is_leaving(); });
     if (live.size() + awaited >= chunk.copies) {
         return live.size() >= chunk.copies && chunk.replicas.size() > chunk.copies ? std::optional(goal) : std::nullopt;
     }
@@ -151,8 +141,9 @@ Task<> Repair::retire(ChunkId id, std::uint64_t version, Semaphore::Permit /*tur
 }
 
 Task<> Repair::forget_replaced_disks() {
-    const auto disk =
-        std::ranges::find_if(disks_.all(), [this](const auto& entry) { return disks_.is_replaced(entry.second); });
+    const auto disk = std::ranges::find_if(disks_.all(), [this](const auto& entry) {
+        return disks_.is_replaced(entry.second) && entry.second.record.standing != Standing::removed;
+    });
     if (disk == disks_.all().end()) co_return;
     const DiskId id = disk->first;
     const auto is_empty = [id](const State& state) {

@@ -1,4 +1,6 @@
 // Commands on the cluster as a whole.
+#include <algorithm>
+
 #include "metamaster/ops/commands.h"
 
 namespace gabion::master {
@@ -15,7 +17,52 @@ Result<Done> apply(State& state, const Found& command) {
 }
 
 Result<Done> apply(State& state, const PutDisk& command) {
-    state.tables().put(disk_table, {command.disk.identity.id}, command.disk);
+    DiskRecord disk = command.disk;
+    disk.standing = state.tables().get(disk_table, {disk.identity.id}).value_or(disk).standing;
+    state.tables().put(disk_table, {disk.identity.id}, disk);
+    return Done{};
+}
+
+Result<Done> apply(State& state, const SetStanding& command) {
+    for (const DiskId id : command.disks) {
+        std::optional<DiskRecord> disk = state.tables().get(disk_table, {id});
+        if (!disk) return fail(Errc::not_found, "there is no such disk");
+        disk->standing = command.standing;
+        state.tables().put(disk_table, {id}, *disk);
+    }
+    return Done{};
+}
+
+Result<Done> apply(State& state, const RemoveMaster& command) {
+    Globals globals = state.tables().get(globals_table, {}).value();
+    std::erase_if(globals.masters, [&](const MasterAddress& master) { return master.name == command.name; });
+    if (globals.masters.empty()) return fail(Errc::invalid_argument, "{} is the last master", command.name);
+    state.tables().put(globals_table, {}, globals);
+    return Done{};
+}
+
+Result<Done> apply(State& state, const AddNode& command) {
+    constexpr std::size_t max_masters = 7;
+    Globals globals = state.tables().get(globals_table, {}).value();
+    const auto clashes = [&](const auto& known) {
+        return known.name == command.name || known.key.control == command.key.control;
+    };
+    const auto is_same = [&](const auto& known) { return known.name == command.name && known.key == command.key; };
+    if (command.is_master ? std::ranges::any_of(globals.masters, is_same)
+                          : std::ranges::any_of(globals.principals, is_same))
+        return Done{};
+    if (std::ranges::any_of(globals.masters, clashes) || std::ranges::any_of(globals.principals, clashes)) {
+        return fail(Errc::exists, "the cluster already has a member with the name {} or with that key", command.name);
+    }
+    if (command.is_master && globals.masters.size() == max_masters)
+        return fail(Errc::too_large, "a cluster may have at most {} masters", max_masters);
+    if (command.is_master) {
+        globals.masters.push_back({command.name, command.address, command.key});
+    } else {
+        globals.principals.push_back({command.name, Role::server, command.key});
+        ++globals.roster_generation;
+    }
+    state.tables().put(globals_table, {}, globals);
     return Done{};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/wire/admin_messages.h"
 #include "metamaster/state/state.h"
 
 // What the Raft log carries. Commands use no clock, network or coroutine, and one that fails changes nothing.
@@ -109,6 +110,7 @@ struct TidyInodes {
     GABION_FIELDS(inodes)
 };
 
+/// A disk that is known keeps its standing.
 struct PutDisk {
     using Reply = Done;
     DiskRecord disk;
@@ -124,8 +126,25 @@ struct ForgetDisk {
     GABION_FIELDS(disk)
 };
 
+/// Changes the standing of some disks.
+struct SetStanding {
+    using Reply = Done;
+    std::vector<DiskId> disks;
+    Standing standing = Standing::serving;
+
+    GABION_FIELDS(disks, standing)
+};
+
+struct RemoveMaster {
+    using Reply = Done;
+    std::string name;
+
+    GABION_FIELDS(name)
+};
+
 using Command = std::variant<Found, BeginClient, EndClient, ReleaseClient, ApplyChanges, AddExtent, SealExtent,
-                             SettleSize, ReserveVersion, SetReplicas, CollectChunks, TidyInodes, PutDisk, ForgetDisk>;
+                             SettleSize, ReserveVersion, SetReplicas, CollectChunks, TidyInodes, PutDisk, ForgetDisk,
+                             SetStanding, RemoveMaster, AddNode>;
 
 Result<Done> apply(State& state, const Found& command);
 Result<ClientId> apply(State& state, const BeginClient& command);
@@ -141,6 +160,10 @@ Result<std::vector<Chunk>> apply(State& state, const CollectChunks& command);
 Result<Done> apply(State& state, const TidyInodes& command);
 Result<Done> apply(State& state, const PutDisk& command);
 Result<Done> apply(State& state, const ForgetDisk& command);
+
+Result<Done> apply(State& state, const SetStanding& command);
+Result<Done> apply(State& state, const RemoveMaster& command);
+Result<Done> apply(State& state, const AddNode& command);
 
 std::string encode_command(const Command& command);
 

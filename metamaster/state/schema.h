@@ -108,13 +108,22 @@ struct Client {
     GABION_FIELDS(key, label, ended, last_sequence, last_outcomes)
 };
 
+enum class Standing : std::uint8_t {
+    serving,
+    draining,  ///< Its replicas are moved elsewhere.
+    removed,   ///< Its replicas are made again elsewhere at once, and it may not come back.
+};
+constexpr Standing last_value(Standing /*tag*/) { return Standing::removed; }
+
 struct DiskRecord {
     DiskIdentity identity;
     KeyBytes key{};  ///< Its server's, for the data plane.
-    bool draining = false;
+    Standing standing = Standing::serving;
+
+    [[nodiscard]] bool is_leaving() const { return standing != Standing::serving; }
 
     [[nodiscard]] Endpoint endpoint() const { return {identity.address, key}; }
-    GABION_FIELDS(identity, key, draining)
+    GABION_FIELDS(identity, key, standing)
 };
 
 inline constexpr Table<Globals> globals_table{'G', "the cluster's record"};

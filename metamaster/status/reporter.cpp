@@ -25,10 +25,11 @@ void report_masters(ClusterStatus& status, Node& node, const Peers& peers, const
         const bool is_self = master.name == node.self().master.name;
         const NodeId id = peer == nullptr ? NodeId{} : peer->introduction.id;
         const auto member = std::ranges::find(members, is_self ? node.self().id : id, &Member::id);
-        status.masters.push_back({master.name, master.address, is_self || peer != nullptr});
+        status.masters.push_back(
+            {master.name, master.address, is_self || peer != nullptr, member != members.end() && member->voter});
         if (!status.masters.back().up) {
             status.problems.push_back(fmt::format("The master {} at {} is down.", master.name, master.address));
-        } else if (member == members.end() || !member->voter) {
+        } else if (!status.masters.back().voting) {
             status.problems.push_back(fmt::format("The master {} is catching up.", master.name));
         }
     }
@@ -36,10 +37,11 @@ void report_masters(ClusterStatus& status, Node& node, const Peers& peers, const
 
 void report_disks(ClusterStatus& status, const Disks& disks) {
     for (const auto& [id, disk] : disks.all()) {
-        if (disks.is_replaced(disk)) continue;
+        if (disks.is_replaced(disk) || disk.record.standing == Standing::removed) continue;
         const DiskIdentity& place = disk.record.identity;
         status.disks.push_back({place.server, place.host, place.rack, place.address, disks.is_up(id),
-                                disk.load.total_bytes, disk.load.free_bytes, disk.load.replicas});
+                                disk.load.total_bytes, disk.load.free_bytes, disk.load.replicas, disk.load.used_bytes,
+                                disk.record.is_leaving()});
     }
     std::ranges::sort(status.disks, {}, [](const DiskStatus& disk) { return std::tie(disk.server, disk.address); });
     for (const DiskStatus& disk : status.disks) {
@@ -55,7 +57,7 @@ Task<Result<Usage>> Reporter::usage(GetUsage /*request*/) {
     std::map<std::string, std::uint64_t> total;
     std::map<std::string, std::uint64_t> free;
     for (const auto& [id, disk] : disks.all()) {
-        if (!disks.is_up(id) || disk.record.draining) continue;
+        if (!disks.is_up(id) || disk.record.is_leaving()) continue;
         total[disk.record.identity.server] += disk.load.total_bytes;
         free[disk.record.identity.server] += disk.load.free_bytes;
     }

@@ -1,0 +1,143 @@
+#include "metamaster/jobs/nodes.h"
+
+#include <algorithm>
+
+#include "metamaster/chunks/listing.h"
+
+namespace gabion::master {
+namespace {
+
+bool is_word(const std::string& text) {
+    constexpr std::size_t max_size = 255;
+    return !text.empty() && text.size() <= max_size &&
+           std::ranges::all_of(text, [](char letter) { return letter > ' ' && letter <= '~'; });
+}
+
+std::vector<DiskId> disks_named(const Disks& disks, const std::string& node) {
+    std::vector<DiskId> named;
+    for (const auto& [id, disk] : disks.all()) {
+        if (disk.record.identity.server == node || disk.record.identity.address == node) named.push_back(id);
+    }
+    return named;
+}
+
+std::unexpected<Error> no_such_node(const std::string& node) {
+    return fail(Errc::not_found, "no master, chunk server or disk is called {}; see `gabion node list`", node);
+}
+
+/// How many chunks would have fewer than `needed(chunk)` copies on disks that are up, without those of `gone`.
+template <class Needed>
+Task<Result<std::uint64_t>> count_endangered(Nodes& nodes, const std::vector<DiskId>& gone, Needed needed) {
+    std::set<ChunkId> affected;
+    for (const DiskId disk : gone) CO_TRY(co_await add_chunks_on(nodes.ledger, disk, affected));
+    const auto remains = [&](DiskId disk) { return nodes.disks.is_up(disk) && std::ranges::count(gone, disk) == 0; };
+    std::uint64_t endangered = 0;
+    for (std::size_t seen = 0; const ChunkId id : affected) {
+        if (++seen % 256 == 0) co_await next_turn();
+        const Result<Chunk> chunk = co_await nodes.ledger.chunk(id);
+        if (!chunk) continue;
+        const std::size_t left = std::ranges::count_if(chunk->replicas, remains);
+        if (left < needed(*chunk) + nodes.chunks.suspects().count(id)) ++endangered;
+    }
+    co_return endangered;
+}
+
+Task<Result<>> check_removable(Nodes& nodes, const std::string& node, const std::vector<DiskId>& named) {
+    for (const DiskId disk : named) {
+        std::set<ChunkId> held;
+        if (!nodes.disks.is_dead(disk)) CO_TRY(co_await add_chunks_on(nodes.ledger, disk, held));
+        const DiskState* state = nodes.disks.find(disk);
+        if (state != nullptr && !nodes.disks.is_dead(disk) && (!held.empty() || !state->record.is_leaving())) {
+            co_return fail(Errc::not_empty, "{} is in service, with {} replicas; run `gabion node drain {}` first",
+                           node, held.size(), node);
+        }
+    }
+    const std::uint64_t last = CO_TRY(co_await count_endangered(nodes, named, [](const Chunk&) { return 1U; }));
+    if (last > 0)
+        co_return fail(
+            Errc::not_empty,
+            "{} may have the last copy of {} chunks; bring it back, or delete the files that `gabion fsck` names", node,
+            last);
+    co_return {};
+}
+
+Task<Result<Done>> remove_master(Ledger& ledger, const ClusterStatus& status, const std::string& name) {
+    const auto remains = [&](const MasterStatus& master) { return master.name != name && master.up && master.voting; };
+    if (2 * std::ranges::count_if(status.masters, remains) <= std::ssize(status.masters) - 1) {
+        co_return fail(Errc::invalid_argument, "without {}, too few masters would be working to make a quorum", name);
+    }
+    co_return co_await ledger.propose(RemoveMaster{name});
+}
+
+}  // namespace
+
+Task<Result<Done>> Nodes::add(AddNode request) {
+    if (!is_word(request.name) || (request.is_master && !is_word(request.address))) {
+        co_return fail(Errc::invalid_argument, "a name and an address must each be one word of printable ASCII");
+    }
+    co_return co_await ledger.propose(std::move(request));
+}
+
+Task<Result<Done>> Nodes::change(ChangeNode request) {
+    const ClusterStatus status = CO_TRY(co_await reporter.status({}));
+    if (std::ranges::count(status.masters, request.node, &MasterStatus::name) > 0) {
+        if (request.action != NodeAction::remove)
+            co_return fail(Errc::invalid_argument, "{} is a master, and has no replicas to drain", request.node);
+        co_return co_await remove_master(ledger, status, request.node);
+    }
+    std::vector<DiskId> named = disks_named(disks, request.node);
+    const bool is_known = !named.empty();
+    std::erase_if(named, [this](DiskId disk) { return disks.find(disk)->record.standing == Standing::removed; });
+    if (named.empty())
+        co_return is_known&& request.action == NodeAction::remove ? Result<Done>() : no_such_node(request.node);
+    if (request.action == NodeAction::remove) CO_TRY(co_await check_removable(*this, request.node, named));
+
+    constexpr std::array standings{Standing::draining, Standing::serving, Standing::removed};
+    const Standing standing = standings.at(std::to_underlying(request.action));
+    CO_TRY(co_await ledger.propose(SetStanding{named, standing}));
+    for (const DiskId id : named) {
+        if (DiskState* disk = disks.find(id)) disk->record.standing = standing;
+        if (standing == Standing::removed) disks.end_session(id);
+    }
+    co_return Done{};
+}
+
+Task<Result<std::vector<std::string>>> Nodes::ok_to_stop(OkToStop request) {
+    const ClusterStatus status = CO_TRY(co_await reporter.status({}));
+    const auto is_stopping = [&](const MasterStatus& master) {
+        return std::ranges::count(request.nodes, master.name) > 0;
+    };
+    std::vector<DiskId> stopping;
+    for (const std::string& node : request.nodes) {
+        const std::vector<DiskId> named = disks_named(disks, node);
+        if (named.empty() && std::ranges::count(status.masters, node, &MasterStatus::name) == 0)
+            co_return no_such_node(node);
+        stopping.insert(stopping.end(), named.begin(), named.end());
+    }
+
+    std::vector<std::string> reasons;
+    const auto voters = std::ranges::count_if(
+        status.masters, [&](const MasterStatus& master) { return master.up && master.voting && !is_stopping(master); });
+    if (std::ranges::any_of(status.masters, is_stopping) && 2 * voters <= std::ssize(status.masters)) {
+        reasons.push_back(
+            fmt::format("Only {} of {} masters would be working, which is no quorum.", voters, status.masters.size()));
+    }
+    if (stopping.empty()) co_return reasons;
+    const std::uint64_t endangered = CO_TRY(co_await count_endangered(
+        *this, stopping, [](const Chunk& chunk) { return std::clamp(chunk.copies - 1, 1U, 2U); }));
+    if (endangered > 0) reasons.push_back(fmt::format("{} chunks would be left with too few copies.", endangered));
+
+    std::map<std::string, DiskId> servers;
+    for (const auto& [id, disk] : disks.all()) {
+        if (placement.has_room(disk) && std::ranges::count(stopping, id) == 0)
+            servers[disk.record.identity.server] = id;
+    }
+    const auto remaining = std::views::values(servers);
+    if (!placement.is_enough({remaining.begin(), remaining.end()},
+                             static_cast<std::uint32_t>(reporter.tuning.copies))) {
+        reasons.emplace_back("Too few chunk servers would be left for writes to go on.");
+    }
+    co_return reasons;
+}
+
+}  // namespace gabion::master
