@@ -28,10 +28,14 @@ ClientService::ClientService(DiskContext& context, Catalog& catalog, Authority& 
 }
 
 Task<> ClientService::dispatch(Incoming incoming) {
-    Semaphore::Permit credit;
-    if (incoming.payload_size() > 0)
-        credit = co_await write_credit_.acquire(incoming.payload_size() + request_overhead);
-    service_.dispatch(std::move(incoming), std::move(credit));
+    if (incoming.method() != Method::read) {
+        incoming.hold(co_await write_credit_.acquire(incoming.payload_size() + request_overhead));
+    } else if (const Result<ReadChunk> request = incoming.peek<ReadChunk>()) {
+        // Followers mostly wait, and there may be thousands. What they are sent is bounded as it is read from the disk.
+        const std::uint64_t size = request->await_growth ? 0 : std::min(request->size, ReadChunk::max_size);
+        incoming.hold(co_await incoming.channel()->reply_credit().acquire(size + request_overhead));
+    }
+    service_.dispatch(std::move(incoming));
 }
 
 Task<Result<ChunkData>> ClientService::read(Caller caller, ReadChunk request) {

@@ -61,7 +61,10 @@ Task<Result<>> Session::register_replicas(std::uint64_t session) {
         const std::vector<ChunkId> chunks = catalog_.list(page.first, RegisterDisk::page_size);
         page.replicas = reports_on(chunks);
         page.last_page = chunks.size() < RegisterDisk::page_size;
-        obey(CO_TRY(co_await masters_.call_once(page, context_.env.loop.after(patience))).drops);
+        page.founding = catalog_.founding();
+        const Orders orders = CO_TRY(co_await masters_.call_once(page, context_.env.loop.after(patience)));
+        obey(orders.drops);
+        if (page.founding == 0) CO_TRY(co_await catalog_.set_founding(orders.founding));
         if (!chunks.empty()) page.first = ChunkId{raw(chunks.back()) + 1};
     }
     authority_.resume_up_to(suspensions);

@@ -106,6 +106,7 @@ private:
         if (!co_await ledger_->take_over()) co_return;
         Found found{{.principals = storage_->stamp().principals, .masters = settings_.cluster.masters}};
         env_.random.fill(found.globals.ticket_secret);
+        found.globals.founding = env_.random.next() | 1U;
         const auto is_new =
             co_await ledger_->read([](const State& state) { return !state.tables().get(globals_table, {}); });
         if (!is_new || (*is_new && !co_await ledger_->propose(std::move(found)))) co_return;

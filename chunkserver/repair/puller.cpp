@@ -33,7 +33,7 @@ Task<Result<>> Puller::copy_whole(Authority& authority) {
     const Deadline deadline = context_.env.loop.after(answer_timeout);
     ReplicaState state =
         CO_TRY(co_await peers_.to(order_.sources.front())->call(FetchState{order_.chunk, order_.version}, deadline));
-    if (state.content.sums.size() * block_size > max_chunk_size || state.committed > order_.sequence) {
+    if (!is_well_formed(state) || !state.pending.empty() || state.committed > order_.sequence) {
         co_return fail(Errc::malformed, "the source's state is out of bounds");
     }
     state.born = order_.version;

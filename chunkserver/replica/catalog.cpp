@@ -3,6 +3,7 @@
 namespace gabion::chunk {
 namespace {
 
+constexpr Table<std::uint64_t> founding_table{'F', "the masters' founding"};
 constexpr Table<ReplicaSummary, ChunkId> summary_table{'s', "a replica's summary"};
 constexpr Table<ReplicaState, ChunkId> state_table{'r', "a replica's state"};
 
@@ -14,9 +15,20 @@ constexpr std::size_t parallel_write_backs = 8;
 }  // namespace
 
 Task<Result<>> Catalog::recover(const std::vector<Buffer>& journal_records) {
+    founding_ =
+        CO_TRY(co_await read_store(store_, [&] { return Transaction(store_).get(founding_table, {}); })).value_or(0);
     CO_TRY(co_await load_summaries());
     for (const Buffer& record : journal_records) CO_TRY(in_context("replaying the journal", co_await replay(record)));
     co_return co_await remove_stray_files();
+}
+
+Task<Result<>> Catalog::set_founding(std::uint64_t founding) {
+    Transaction changes(store_);
+    changes.put(founding_table, {}, founding);
+    CO_TRY(co_await store_.write(changes.finish()));
+    CO_TRY(co_await store_.flush());
+    founding_ = founding;
+    co_return {};
 }
 
 Task<Result<>> Catalog::load_summaries() {
@@ -36,6 +48,8 @@ Task<Result<>> Catalog::replay(const Buffer& bytes) {
     std::string_view rest = CO_TRY(stored_body("a journal record", text_of(bytes.span())));
     JournalRecord record = CO_TRY(decode_from<JournalRecord>(rest));
     if (auto* installed = std::get_if<Installed>(&record.event)) {
+        if (!is_well_formed(installed->state))
+            co_return fail(Errc::damaged, "the state of chunk {} is malformed", raw(record.chunk));
         take_out(record.chunk);
         put(record.chunk, std::move(installed->state));
         co_return {};
@@ -71,7 +85,9 @@ Task<Result<std::shared_ptr<Replica>>> Catalog::get(ChunkId chunk) {
         if (const auto replica = loaded_.find(chunk); replica != loaded_.end()) return replica->second;
         if (!summaries_.contains(chunk)) return nullptr;
         std::optional<ReplicaState> state = Transaction(store_).get(state_table, {chunk});
-        if (!state) throw StoreFailure{{Errc::damaged, fmt::format("the state of chunk {} is missing", raw(chunk))}};
+        if (!state || !is_well_formed(*state))
+            throw StoreFailure{
+                {Errc::damaged, fmt::format("the state of chunk {} is missing or malformed", raw(chunk))}};
         evict();
         return loaded_[chunk] =
                    std::make_shared<Replica>(context_, chunk, std::move(*state), summaries_.at(chunk).damaged);

@@ -25,6 +25,10 @@ public:
 
     Task<Result<>> recover(const std::vector<Buffer>& journal_records);
 
+    /// Which masters' state the replicas belong to. Zero until the disk has first registered.
+    [[nodiscard]] std::uint64_t founding() const { return founding_; }
+    Task<Result<>> set_founding(std::uint64_t founding);
+
     /// Fails with Errc::not_found.
     Task<Result<std::shared_ptr<Replica>>> get(ChunkId chunk);
 
@@ -59,6 +63,7 @@ private:
     std::map<ChunkId, std::shared_ptr<Replica>> loaded_;
     std::set<ChunkId> erased_;  ///< Since the last checkpoint.
     ChunkId evict_from_{};
+    std::uint64_t founding_ = 0;
 };
 
 }  // namespace gabion::chunk

@@ -16,7 +16,7 @@ Result<> check_version(const Replica& replica, std::uint64_t version) {
 }  // namespace
 
 Result<> check_mutation(const Mutation& mutation, const Buffer& bytes) {
-    if (mutation.size != bytes.size() || mutation.offset > max_chunk_size || mutation.end() > max_chunk_size) {
+    if (mutation.size != bytes.size() || !is_well_formed(mutation)) {
         return fail(Errc::malformed, "mutation {} is out of bounds", mutation.sequence);
     }
     if (crc32c(bytes.span()) != mutation.checksum)

@@ -75,6 +75,11 @@ struct ReplicaSummary {
     GABION_FIELDS(version, born, used_bytes, damaged)
 };
 
+/// Whether these are within the bounds that the code relies on. A checksum says only that they have not changed.
+bool is_well_formed(const Mutation& mutation);
+bool is_well_formed(const StoredMutation& stored);
+bool is_well_formed(const ReplicaState& state);
+
 struct Installed {
     ReplicaState state;
 

@@ -206,7 +206,7 @@ Replica::Snapshot Replica::take_snapshot() {
 
 Result<> Replica::replay(const Logged& logged, const Buffer& bytes) {
     const StoredMutation stored{logged.mutation, logged.direct_sums, bytes};
-    if (stored.mutation.sequence != accepted() + 1 || bytes.size() + stored.direct_size() != stored.mutation.size) {
+    if (stored.mutation.sequence != accepted() + 1 || !is_well_formed(stored)) {
         return fail(Errc::damaged, "mutation {} of chunk {} does not follow on", stored.mutation.sequence, raw(chunk_));
     }
     add_pending({.stored = stored});

@@ -60,7 +60,11 @@ Result<ClusterSettings> read_cluster(const Section& top) {
         TRY(distinct.add(entry, "key", to_text(master.key)));
         cluster.masters.push_back(std::move(master));
     }
-    TRY(section.about("master", check_master_count(cluster.masters.size())));
+    // A cluster is made with one, three or five, and passes through the other numbers while they are changed.
+    if (cluster.masters.empty() || cluster.masters.size() > max_masters) {
+        return section.wrong("master",
+                             fmt::format("a cluster has 1 to {} masters, not {}", max_masters, cluster.masters.size()));
+    }
     return cluster;
 }
 

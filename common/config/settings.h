@@ -11,6 +11,8 @@
 // What servers and clients are told when they start.
 namespace gabion {
 
+inline constexpr std::size_t max_masters = 7;
+
 struct MasterAddress {
     std::string name;
     std::string address;  ///< HOST:PORT
@@ -22,7 +24,7 @@ struct MasterAddress {
 /// How to find one cluster and know it for that cluster. Nothing here is secret.
 struct ClusterSettings {
     ClusterId id{};
-    std::vector<MasterAddress> masters;  ///< One, three or five.
+    std::vector<MasterAddress> masters;  ///< One, three or five, and other numbers while they are being changed.
 };
 
 /// What has a sound default. Masters read the first group, and pass on to the others what they need.

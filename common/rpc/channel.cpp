@@ -89,6 +89,8 @@ void Channel::send(Frame frame) {
 Task<> Channel::read() {
     Result<> state;
     while (state) {
+        // A server takes no more requests from a peer that is not taking its replies.
+        if (on_failure_) co_await connection_->drain();
         Result<Frame> frame = co_await connection_->receive();
         last_heard_ = loop_.now();
         state = frame ? co_await deliver(std::move(*frame)) : std::unexpected(frame.error());

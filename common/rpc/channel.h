@@ -94,6 +94,14 @@ public:
     [[nodiscard]] const std::shared_ptr<Channel>& channel() const { return channel_; }
     [[nodiscard]] std::size_t payload_size() const { return frame_.payload.size(); }
 
+    /// Keeps some credit in use until the request is done with.
+    void hold(Semaphore::Permit credit) { credit_ = std::move(credit); }
+
+    template <class Request>
+    [[nodiscard]] Result<Request> peek() const {
+        return unpack<Request>(frame_);
+    }
+
     template <class Request>
     Result<Request> take() {
         return unpack<Request>(std::exchange(frame_, {}));
@@ -113,6 +121,7 @@ private:
     std::shared_ptr<Channel> channel_;
     Envelope envelope_;
     Frame frame_;
+    Semaphore::Permit credit_;
 };
 
 /// Requests and replies, in both directions, over one connection. What is sent before it is up waits in order.
@@ -140,6 +149,9 @@ public:
 
     /// Fails every call, and frees the connection. Not to be called from `Dispatch`.
     void close();
+
+    /// Bounds the bytes of the replies that are being made for this peer. A sound client asks for less at a time.
+    Semaphore& reply_credit() { return reply_credit_; }
 
     [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
     [[nodiscard]] const KeyBytes& peer() const { return peer_; }
@@ -170,6 +182,7 @@ private:
     std::uint64_t next_id_ = 0;
     std::map<std::uint64_t, RawCall*> calls_;
     Instant last_heard_;
+    Semaphore reply_credit_{96 * MiB};
     TaskGroup tasks_;
 };
 

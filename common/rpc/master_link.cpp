@@ -16,16 +16,16 @@ constexpr Duration longest_answer = 15s;
 
 MasterLink::MasterLink(const Env& env, const ClusterSettings& cluster, Channel::Dispatch dispatch)
     : env_(env), cluster_(cluster.id), channels_(env, Plane::control, std::move(dispatch)), tasks_(env.loop) {
-    learn(cluster.masters);
+    learn(cluster.masters, true);
 }
 
-void MasterLink::learn(const std::vector<MasterAddress>& masters) {
+void MasterLink::learn(const std::vector<MasterAddress>& masters, bool is_current) {
     for (const MasterAddress& master : masters) {
         const auto known =
             std::ranges::find(masters_, master.name, [](const Master& entry) { return entry.settings.name; });
         if (known == masters_.end()) {
             masters_.push_back({.settings = master, .asked = Instant::min()});
-        } else if (known->settings.key != master.key) {
+        } else if (is_current && known->settings.key != master.key) {
             // Only one that has been replaced: the caller may reach the others by another address than the masters do.
             known->settings = master;
         }
@@ -42,7 +42,7 @@ Task<Result<std::shared_ptr<Channel>>> MasterLink::find_leader(Deadline deadline
         survey();
         co_await surveyed_.wait(std::min(deadline, env_.loop.after(survey_period)));
         // One master that refuses may just be new, or behind. A majority speaks for the cluster.
-        if (2 * std::ranges::count_if(masters_, refuses_us) > std::ssize(masters_)) {
+        if (!leader_ && 2 * std::ranges::count_if(masters_, refuses_us) > std::ssize(masters_)) {
             co_return fail(Errc::permission_denied, "the masters refuse this key or these settings ({})", troubles());
         }
     }
@@ -78,10 +78,11 @@ Task<> MasterLink::ask(Master& master) {
     } else if (greeting->cluster != cluster_) {
         master.trouble = {Errc::permission_denied, "it belongs to another cluster"};
     } else if (!greeting->leading) {
+        learn(greeting->masters, false);
         master.trouble = {Errc::not_leader, "it is up, but not leading"};
     } else {
         master.trouble.reset();
-        learn(greeting->masters);
+        learn(greeting->masters, true);
         if (!leader_ || leader_->failure() || greeting->term > leader_term_) {
             leader_ = channel;
             leader_term_ = greeting->term;
@@ -93,8 +94,9 @@ Task<> MasterLink::ask(Master& master) {
 std::string MasterLink::troubles() const {
     std::string text;
     for (const Master& master : masters_) {
-        text += fmt::format("{}{} at {}: {}", text.empty() ? "" : "; ", master.settings.name, master.settings.address,
-                            master.trouble ? master.trouble->message : "no answer");
+        const std::string trouble = master.trouble ? master.trouble->message : "no answer";
+        const std::string at = trouble.contains(master.settings.address) ? "" : " at " + master.settings.address;
+        text += fmt::format("{}{}{}: {}", text.empty() ? "" : "; ", master.settings.name, at, trouble);
     }
     return text;
 }

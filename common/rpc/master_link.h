@@ -54,7 +54,7 @@ private:
     Task<Result<>> await_answer(RawCall& call, const std::shared_ptr<Channel>& leader, Deadline deadline);
     void survey();
     Task<> ask(Master& master);
-    void learn(const std::vector<MasterAddress>& masters);
+    void learn(const std::vector<MasterAddress>& masters, bool is_current);
     [[nodiscard]] std::string troubles() const;
 
     Env env_;

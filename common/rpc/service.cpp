@@ -1,19 +1,14 @@
 #include "common/rpc/service.h"
 
 namespace gabion {
-namespace {
 
-Task<> holding(Semaphore::Permit /*credit*/, Task<> task) { co_await task; }
-
-}  // namespace
-
-void Service::dispatch(Incoming incoming, Semaphore::Permit credit) {
+void Service::dispatch(Incoming incoming) {
     const auto handler = handlers_.find(incoming.method());
     if (handler == handlers_.end()) {
         return incoming.refuse(
             {Errc::unsupported, fmt::format("method {} is not served here", std::to_underlying(incoming.method()))});
     }
-    tasks_.spawn(holding(std::move(credit), handler->second(std::move(incoming))));
+    tasks_.spawn(handler->second(std::move(incoming)));
 }
 
 Result<std::unique_ptr<Acceptor>> Acceptor::listen(const Env& env, Plane plane, const std::string& address,

@@ -35,8 +35,7 @@ public:
 
     [[nodiscard]] bool handles(Method method) const { return handlers_.contains(method); }
 
-    /// `credit` is held until the request has been answered.
-    void dispatch(Incoming incoming, Semaphore::Permit credit = {});
+    void dispatch(Incoming incoming);
 
 private:
     template <class Request, class Handler>

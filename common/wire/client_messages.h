@@ -14,7 +14,7 @@ struct Greeting {
     ClusterId cluster{};
     std::uint64_t term = 0;
     bool leading = false;
-    std::vector<MasterAddress> masters;  ///< From the leader: they may have changed since the caller was set up.
+    std::vector<MasterAddress> masters;  ///< They may have changed since the caller was set up.
 
     GABION_FIELDS(cluster, term, leading, masters)
 };

@@ -57,9 +57,10 @@ struct Roster {
 };
 
 struct Orders {
+    std::uint64_t founding = 0;
     std::vector<DropOrder> drops;
 
-    GABION_FIELDS(drops)
+    GABION_FIELDS(founding, drops)
 };
 
 /// One page of everything that a disk holds: its replicas from `first` on, in order. A session begins with these, and
@@ -72,8 +73,9 @@ struct RegisterDisk {
     ChunkId first{};
     std::vector<ReplicaReport> replicas;
     bool last_page = false;
+    std::uint64_t founding = 0;  ///< That of the first masters that it ever registered with. It serves no others.
 
-    GABION_FIELDS(disk, session, first, replicas, last_page)
+    GABION_FIELDS(disk, session, first, replicas, last_page, founding)
 };
 
 struct DiskLease {

@@ -131,6 +131,20 @@ Result<> Client::set_attributes(std::string_view path, const FileChanges& change
     });
 }
 
+Result<std::uint32_t> Client::copies(std::string_view path) const {
+    return on_path(*session_, timeout_, path, [](const PathCall& call) -> Task<Result<std::uint32_t>> {
+        const Attributes found = CO_TRY(co_await call.resolve(Symlink::follow));
+        co_return co_await call.core.copies(found.inode, call.deadline);
+    });
+}
+
+Result<> Client::set_copies(std::string_view path, std::uint32_t copies) const {
+    return on_path(*session_, timeout_, path, [&](const PathCall& call) -> Task<Result<>> {
+        const Attributes found = CO_TRY(co_await call.resolve(Symlink::follow));
+        co_return co_await call.core.set_copies(found.inode, copies, call.deadline);
+    });
+}
+
 Result<ClusterUsage> Client::usage() const {
     const Usage room =
         TRY(session_->call(timeout_, [&](Deadline deadline) { return session_->core().usage(deadline); }));

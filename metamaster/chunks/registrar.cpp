@@ -27,6 +27,11 @@ Task<Result<>> Registrar::begin_session(const Caller& caller, const RegisterDisk
         std::ranges::find(roster_.principals, caller->peer(), [](const Principal& known) { return known.key.control; });
     if (principal == roster_.principals.end() || request.session == 0)
         co_return fail(Errc::permission_denied, "this key may not serve a disk");
+    if (request.founding != 0 && request.founding != founding_) {
+        co_return fail(Errc::permission_denied,
+                       "the masters have been wiped and stamped anew, and know nothing of this disk's chunks; bring "
+                       "their old directories back");
+    }
     const DiskState* known = disks_.find(request.disk.id);
     const DiskRecord record{request.disk, principal->key.data,
                             known == nullptr ? Standing::serving : known->record.standing};
@@ -61,7 +66,7 @@ Result<DiskState*> Registrar::in_session(DiskId id, std::uint64_t session, const
 Task<Result<Orders>> Registrar::register_disk(Caller caller, RegisterDisk request) {
     if (request.first == ChunkId{}) CO_TRY(co_await begin_session(caller, request));
     CO_TRY(in_session(request.disk.id, request.session, caller));
-    Orders orders;
+    Orders orders{founding_};
     for (const ReplicaReport& report : request.replicas) {
         if (const auto drop = CO_TRY(co_await chunks_.review(request.disk.id, report, Occasion::registration)))
             orders.drops.push_back(*drop);
@@ -90,6 +95,7 @@ Task<Result<>> Registrar::look_for_lost(const RegisterDisk& page) {
 Task<Result<>> Registrar::refresh_roster() {
     co_return co_await ledger_.read([this](const State& state) -> Result<> {
         const Globals globals = state.tables().get(globals_table, {}).value();
+        founding_ = globals.founding;
         if (globals.roster_generation != roster_.generation) roster_ = read_roster(state, globals);
         return {};
     });

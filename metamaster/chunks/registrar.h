@@ -26,6 +26,7 @@ private:
     Disks& disks_;
     Chunks& chunks_;
     Roster roster_;
+    std::uint64_t founding_ = 0;
     TaskGroup tasks_;
 };
 

@@ -61,12 +61,24 @@ Task<Result<>> check_removable(Nodes& nodes, const std::string& node, const std:
     co_return {};
 }
 
+bool is_member(Ledger& ledger, const std::string& name) {
+    return std::ranges::any_of(ledger.node().storage().membership().members,
+                               [&](const Member& member) { return member.master.name == name; });
+}
+
+/// Until Raft has let it go too, the quorum may still need it.
+Task<Result<Done>> await_departure(Ledger& ledger, std::string name) {
+    while (is_member(ledger, name)) co_await ledger.node().stepped().wait();
+    co_return Done{};
+}
+
 Task<Result<Done>> remove_master(Ledger& ledger, const ClusterStatus& status, const std::string& name) {
     const auto remains = [&](const MasterStatus& master) { return master.name != name && master.up && master.voting; };
     if (2 * std::ranges::count_if(status.masters, remains) <= std::ssize(status.masters) - 1) {
         co_return fail(Errc::invalid_argument, "without {}, too few masters would be working to make a quorum", name);
     }
-    co_return co_await ledger.propose(RemoveMaster{name});
+    CO_TRY(co_await ledger.propose(RemoveMaster{name}));
+    co_return co_await await_departure(ledger, name);
 }
 
 }  // namespace
@@ -84,6 +96,11 @@ Task<Result<Done>> Nodes::change(ChangeNode request) {
         if (request.action != NodeAction::remove)
             co_return fail(Errc::invalid_argument, "{} is a master, and has no replicas to drain", request.node);
         co_return co_await remove_master(ledger, status, request.node);
+    }
+    const Globals globals =
+        CO_TRY(co_await ledger.read([](const State& state) { return state.tables().get(globals_table, {}).value(); }));
+    if (request.action == NodeAction::remove && std::ranges::count(globals.removed_masters, request.node) > 0) {
+        co_return co_await await_departure(ledger, request.node);
     }
     std::vector<DiskId> named = disks_named(disks, request.node);
     const bool is_known = !named.empty();

@@ -96,7 +96,9 @@ Result<Chunk> apply(State& state, const SetReplicas& command) {
         return fail(Errc::stale, "chunk {} has a later version", raw(before.id));
     }
     for (const DiskId disk : command.replicas) {
-        if (!state.tables().get(disk_table, {disk})) return fail(Errc::stale, "one of the disks has been removed");
+        const std::optional<DiskRecord> record = state.tables().get(disk_table, {disk});
+        if (!record || record->standing == Standing::removed)
+            return fail(Errc::stale, "one of the disks has been removed");
     }
     Chunk after = before;
     after.version = command.version;

@@ -35,14 +35,15 @@ Result<Done> apply(State& state, const SetStanding& command) {
 
 Result<Done> apply(State& state, const RemoveMaster& command) {
     Globals globals = state.tables().get(globals_table, {}).value();
-    std::erase_if(globals.masters, [&](const MasterAddress& master) { return master.name == command.name; });
+    if (std::erase_if(globals.masters, [&](const MasterAddress& master) { return master.name == command.name; }) > 0) {
+        globals.removed_masters.push_back(command.name);
+    }
     if (globals.masters.empty()) return fail(Errc::invalid_argument, "{} is the last master", command.name);
     state.tables().put(globals_table, {}, globals);
     return Done{};
 }
 
 Result<Done> apply(State& state, const AddNode& command) {
-    constexpr std::size_t max_masters = 7;
     Globals globals = state.tables().get(globals_table, {}).value();
     const auto clashes = [&](const auto& known) {
         return known.name == command.name || known.key.control == command.key.control;
@@ -56,6 +57,7 @@ Result<Done> apply(State& state, const AddNode& command) {
     }
     if (command.is_master && globals.masters.size() == max_masters)
         return fail(Errc::too_large, "a cluster may have at most {} masters", max_masters);
+    std::erase(globals.removed_masters, command.name);
     if (command.is_master) {
         globals.masters.push_back({command.name, command.address, command.key});
     } else {

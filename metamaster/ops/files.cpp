@@ -101,7 +101,7 @@ Result<Outcome> apply(State& state, ClientId client, const Touch& change) {
     if (change.only_appended && inode.attributes.size == size_before) return Outcome{};
     // Other mounts tell by the mtime that their pages are stale, so it must differ whatever the clocks say.
     const bool is_same = change.modified == inode.attributes.modified && !hold_of(inode, client)->wish.delegated;
-    inode.attributes.modified = is_same ? change.modified + 1ns : change.modified;
+    inode.attributes.modified = WallTime(Duration(change.modified.time_since_epoch().count() ^ (is_same ? 1 : 0)));
     inode.attributes.changed = std::max(inode.attributes.changed, inode.attributes.modified);
     return finish(state, std::move(inode), client);
 }

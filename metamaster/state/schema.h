@@ -12,8 +12,10 @@ struct Globals {
     std::vector<Principal> principals;
     std::vector<MasterAddress> masters;  ///< Who should be masters. The leader steers Raft's membership towards it.
     std::uint64_t roster_generation = 1;
+    std::uint64_t founding = 0;  ///< Random. It tells this state from that of masters that were all wiped since.
+    std::vector<std::string> removed_masters;
 
-    GABION_FIELDS(ticket_secret, principals, masters, roster_generation)
+    GABION_FIELDS(ticket_secret, principals, masters, roster_generation, founding, removed_masters)
 };
 
 struct Counters {

@@ -35,6 +35,14 @@ void report_masters(ClusterStatus& status, Node& node, const Peers& peers, const
     }
 }
 
+void report_leavers(ClusterStatus& status, const std::vector<Member>& members) {
+    for (const Member& member : members) {
+        if (std::ranges::count(status.masters, member.master.name, &MasterStatus::name) > 0) continue;
+        status.problems.push_back(
+            fmt::format("The master {} is being removed, and must run until that is done.", member.master.name));
+    }
+}
+
 void report_disks(ClusterStatus& status, const Disks& disks) {
     for (const auto& [id, disk] : disks.all()) {
         if (disks.is_replaced(disk) || disk.record.standing == Standing::removed) continue;
@@ -72,6 +80,7 @@ Task<Result<ClusterStatus>> Reporter::status(GetStatus /*request*/) {
         [](const State& state) { return std::pair(state.tables().get(globals_table, {}).value(), state.counters()); }));
     status.chunks = counters.chunks;
     report_masters(status, ledger.node(), peers, globals.masters);
+    report_leavers(status, ledger.node().storage().membership().members);
     report_disks(status, disks);
 
     const Result<> room = placement.check_room(static_cast<std::uint32_t>(tuning.copies));

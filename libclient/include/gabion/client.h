@@ -95,6 +95,13 @@ public:
     [[nodiscard]] Result<> set_attributes(std::string_view path, const FileChanges& changes,
                                           Symlink last = Symlink::follow) const;
 
+    /// How many copies the file has, or what is made in the directory will have.
+    [[nodiscard]] Result<std::uint32_t> copies(std::string_view path) const;
+
+    /// 1 to 5, or it fails with Errc::invalid_argument. A file's chunks follow in the background. For a directory it
+    /// holds for what is made there from now on.
+    [[nodiscard]] Result<> set_copies(std::string_view path, std::uint32_t copies) const;
+
     [[nodiscard]] Result<ClusterUsage> usage() const;
 
     /// `permissions` is for a file that the call creates. Fails with Errc::is_directory for a directory.

@@ -175,8 +175,13 @@ TEST_F(SettingsFiles, AMasterMustBeListedWithItsOwnKeyAmongAnOddNumber) {
     EXPECT_THAT(error_for(config), HasSubstr("key_file: this is not the key"));
 
     config = master();
-    config.settings.cluster.masters.push_back({"master2", "store2:7400", other});
-    EXPECT_THAT(error_for(config), HasSubstr("1, 3 or 5 masters, not 2"));
+    for (int number = 2; number <= 8; ++number) {
+        PublicKey key = other;
+        key.control.at(0) ^= static_cast<std::byte>(number);
+        config.settings.cluster.masters.push_back(
+            {fmt::format("master{}", number), fmt::format("store{}:7400", number), key});
+    }
+    EXPECT_THAT(error_for(config), HasSubstr("1 to 7 masters, not 8"));
 }
 
 }  // namespace
