@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 
+#include "cli/commands/admin_commands.h"
 #include "cli/commands/client_commands.h"
 #include "cli/commands/cluster_commands.h"
 #include "cli/local/local.h"
@@ -96,11 +97,14 @@ public:
         define_server("metamaster", "Run a master", run_master);
         define_server("chunkserver", "Run a chunk server", run_chunk_server);
         define_status();
+        define_nodes();
+        define_fsck();
         define_bench();
         group_ = "Files";
         define_mount();
         define_listing();
         define_changes();
+        define_copies();
         define_transfers();
         define_tail_and_append();
     }
@@ -178,8 +182,21 @@ private:
         CLI::App* added = add_configured(parent != nullptr ? parent : &app_, name, help, [this, command, &options] {
             return with_client([&](const Context& context) { return command(context, options); });
         });
-        add_seconds(added, "--timeout", client_.timeout, timeouts, "How long each step waits for the cluster (60)");
-        return added;
+        return with_timeout(added);
+    }
+
+    template <class Options>
+    CLI::App* add_admin(CLI::App* parent, const std::string& name, const std::string& help,
+                        Result<> (*command)(Admin&, const Options&), const Options& options) {
+        return with_timeout(add_configured(parent, name, help, [this, command, &options]() -> Result<> {
+            const auto admin = TRY(Admin::connect(config_, client_.timeout, client_.connect_timeout));
+            return command(*admin, options);
+        }));
+    }
+
+    CLI::App* with_timeout(CLI::App* command) {
+        add_seconds(command, "--timeout", client_.timeout, timeouts, "How long each step waits for the cluster (60)");
+        return command;
     }
 
     Result<> with_client(const std::function<Result<>(const Context&)>& command) {
@@ -198,7 +215,8 @@ private:
                 if (local_.masters) accepted("--masters", config::check_master_count(*local_.masters));
             });
         add_number(up, "--masters", local_.masters, {Unit::count, 0, 99}, "1, 3 or 5 (3)");
-        add_number(up, "--chunkservers", local_.chunk_servers, {Unit::count, 1, 64}, "How many chunk servers (3)");
+        add_number(up, "--chunkservers", local_.chunk_servers, {Unit::count, 1, 64},
+                   "How many chunk servers (3). More than it has are added");
         add_number(up, "--capacity", local_.capacity, config::disk_capacities,
                    "The most that each chunk server stores");
         add_settings(up, local_.settings);
@@ -239,6 +257,57 @@ private:
         add_seconds(status, "--wait", status_.wait, config::durations(0s, 365 * 24h),
                     "Wait this long for the health to be ok, and fail if it is not");
         add_json(status, status_.json);
+    }
+
+    void define_nodes() {
+        CLI::App* node = add_family("node", "List, add, drain and remove servers");
+        add_json(add_admin(node, "list", "List the masters and the disks", list_nodes, node_), node_.json);
+        define_node_add(node);
+        const std::string what = "A server's name, or the address of one disk";
+
+        CLI::App* drain = add_admin(node, "drain", "Move its replicas elsewhere, and wait for that", drain_node, node_);
+        drain->add_option("NAME", node_.name, what)->required();
+        CLI::Option* undo = drain->add_flag("--undo", node_.undo, "Put it back in service");
+        drain->add_flag("--no-wait", node_.no_wait, "Return once the draining has begun")->excludes(undo);
+
+        add_admin(node, "remove", "Take out a master, or a chunk server that is drained or dead", remove_node, node_)
+            ->add_option("NAME", node_.name, what)
+            ->required();
+
+        CLI::App* stop =
+            add_admin(node, "ok-to-stop", "Fail, with the reasons, unless all can be stopped now", ok_to_stop, node_);
+        stop->add_option("NAME", node_.names, what)->required();
+        add_json(stop, node_.json);
+    }
+
+    void define_node_add(CLI::App* node) {
+        CLI::App* add = add_admin(node, "add", "Write a new server's key and settings, and admit it", add_node, add_);
+        add->add_option("DIR", add_.directory, "Gets a folder for the server")->required();
+        CLI::App* kind = add->add_option_group("Server")->require_option(1);
+        for (const bool is_master : {true, false}) {
+            const std::string name = is_master ? "--master" : "--chunkserver";
+            add_text(kind, name, "NAME=HOST:PORT",
+                     is_master ? "A master" : "A chunk server. For more disks, add addresses after commas",
+                     [this, name, is_master](const std::string& text) {
+                         add_.server.plan = accepted(name, parse_server_plan(text));
+                         add_.server.is_master = is_master;
+                     });
+        }
+        add_number(add, "--capacity", add_.server.capacity, config::disk_capacities, "The most that each disk stores");
+        add_settings(add, add_.settings);
+    }
+
+    void define_fsck() {
+        CLI::App* check = add_admin(&app_, "fsck", "Check names and replicas, and name the damaged files", fsck, fsck_);
+        check->add_option("PATH", fsck_.path, "The root by default");
+        add_json(check, fsck_.json);
+    }
+
+    void define_copies() {
+        CLI::App* command = add_client("copies", "Show or set the number of copies", copies, copies_);
+        command->add_option("PATH", copies_.path, "A file, or a directory for what is made in it later")->required();
+        add_number(command, "N", copies_.wanted, {Unit::count, 1, 5}, "1 to 5");
+        add_json(command, copies_.json);
     }
 
     void define_bench() {
@@ -339,6 +408,10 @@ private:
     LocalOptions local_;
     ClusterPlan plan_;
     StatusOptions status_;
+    NodeOptions node_;
+    AddOptions add_;
+    FsckOptions fsck_;
+    CopiesOptions copies_;
     BenchOptions bench_;
     fuse::MountOptions mount_;
     ListOptions list_;

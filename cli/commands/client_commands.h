@@ -3,6 +3,7 @@
 #include <gabion/client.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,13 @@ struct StatOptions {
     bool json = false;
 };
 Result<> show_stat(const Context& context, const StatOptions& options);
+
+struct CopiesOptions {
+    std::string path;
+    std::optional<std::uint64_t> wanted;
+    bool json = false;
+};
+Result<> copies(const Context& context, const CopiesOptions& options);
 
 struct MakeDirectoryOptions {
     Paths paths;

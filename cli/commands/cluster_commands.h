@@ -16,6 +16,8 @@ namespace gabion::cli {
 struct ServerPlan {
     std::string name;
     std::vector<std::string> addresses;  ///< One for a master, and one for each disk of a chunk server.
+
+    bool operator==(const ServerPlan&) const = default;
 };
 
 /// "NAME=HOST:PORT", with more addresses after commas.
@@ -40,6 +42,17 @@ inline std::filesystem::path settings_file(const std::filesystem::path& director
 
 /// Writes a folder with a key and a settings file for each server, the admin and a client. A failure changes nothing.
 Result<> write_cluster(const std::filesystem::path& directory, const ClusterPlan& plan);
+
+/// A server for a cluster that exists.
+struct NewServer {
+    ServerPlan plan;
+    bool is_master = false;
+    std::uint64_t capacity = 0;
+    Tuning tuning;
+};
+
+/// As `write_cluster`, for one more server.
+Result<> write_server(const std::filesystem::path& directory, ClusterSettings cluster, const NewServer& server);
 
 /// Stamps the directories that a server's settings file names, and returns those it stamped.
 Result<std::vector<std::filesystem::path>> stamp_server(const std::filesystem::path& file);

@@ -26,7 +26,6 @@ struct Folder {
 using Folders = std::map<std::string, Folder>;
 
 Result<> check_servers(const ClusterPlan& plan) {
-    TRY(config::check_master_count(plan.masters.size()));
     std::set<std::string_view> names{admin_name, client_name};
     std::set<std::string_view> addresses;
     for (const auto* group : {&plan.masters, &plan.chunk_servers}) {
@@ -67,6 +66,13 @@ ChunkServerConfig chunk_server_config(const ServerPlan& server, DiskSettings set
     return config;
 }
 
+MasterConfig master_config(const ServerPlan& server, const ClusterSettings& cluster, const Tuning& tuning,
+                           std::vector<Principal> principals) {
+    return {.settings = {.cluster = cluster, .name = server.name, .tuning = tuning},
+            .directory = "data",
+            .principals = std::move(principals)};
+}
+
 Folders lay_out(const ClusterPlan& plan, const Tuning& tuning, Random& random) {
     Folders folders;
     const auto new_key = [&](std::string_view name) {
@@ -87,10 +93,7 @@ Folders lay_out(const ClusterPlan& plan, const Tuning& tuning, Random& random) {
         folders[server.name].settings = to_toml(chunk_server_config(server, shared), key_name);
     }
     for (const ServerPlan& master : plan.masters) {
-        const MasterConfig config{.settings = {.cluster = cluster, .name = master.name, .tuning = tuning},
-                                  .directory = "data",
-                                  .principals = principals};
-        folders[master.name].settings = to_toml(config, key_name);
+        folders[master.name].settings = to_toml(master_config(master, cluster, tuning, principals), key_name);
     }
     return folders;
 }
@@ -111,6 +114,14 @@ Result<> write_folders(const fs::path& directory, const Folders& folders, std::v
         TRY(sync_name(path));
     }
     return {};
+}
+
+Result<> write_all_or_none(const fs::path& directory, const Folders& folders) {
+    std::vector<fs::path> made;
+    Result<> written = write_folders(directory, folders, made);
+    if (written) return {};
+    for (const fs::path& path : made) fs::remove_all(path);
+    return written;
 }
 
 Result<std::vector<fs::path>> stamp_master(const MasterConfig& config) {
@@ -150,6 +161,7 @@ Result<ServerPlan> parse_server_plan(std::string_view text) {
 }
 
 Result<> check_plan(const ClusterPlan& plan) {
+    TRY(config::check_master_count(plan.masters.size()));
     TRY(check_servers(plan));
     TRY(tuning_for(plan));
     return {};
@@ -158,12 +170,24 @@ Result<> check_plan(const ClusterPlan& plan) {
 Result<> write_cluster(const fs::path& directory, const ClusterPlan& plan) {
     TRY(check_plan(plan));
     EventLoop events;
-    const Folders folders = lay_out(plan, TRY(tuning_for(plan)), events.random());
-    std::vector<fs::path> made;
-    Result<> written = write_folders(directory, folders, made);
-    if (written) return {};
-    for (const fs::path& path : made) fs::remove_all(path);
-    return written;
+    return write_all_or_none(directory, lay_out(plan, TRY(tuning_for(plan)), events.random()));
+}
+
+Result<> write_server(const fs::path& directory, ClusterSettings cluster, const NewServer& server) {
+    ClusterPlan alone;
+    (server.is_master ? alone.masters : alone.chunk_servers).push_back(server.plan);
+    TRY(check_servers(alone));
+    EventLoop events;
+    Folder folder{.key = generate_key(events.random())};
+    if (server.is_master) {
+        // It learns the cluster's keys from the log, so it needs no principals.
+        cluster.masters.push_back({server.plan.name, server.plan.addresses.front(), folder.key.public_key});
+        folder.settings = to_toml(master_config(server.plan, cluster, server.tuning, {}), key_name);
+    } else {
+        const DiskSettings shared{.cluster = cluster, .capacity = server.capacity, .tuning = server.tuning};
+        folder.settings = to_toml(chunk_server_config(server.plan, shared), key_name);
+    }
+    return write_all_or_none(directory, {{server.plan.name, folder}});
 }
 
 Result<std::vector<fs::path>> stamp_server(const fs::path& file) {

@@ -103,6 +103,12 @@ Result<> show_stat(const Context& context, const StatOptions& options) {
     return print(options.json ? to_json(report) : to_text(report));
 }
 
+Result<> copies(const Context& context, const CopiesOptions& options) {
+    if (options.wanted) TRY(context.client.set_copies(options.path, static_cast<std::uint32_t>(*options.wanted)));
+    const CopiesReport report{options.path, TRY(context.client.copies(options.path))};
+    return print(options.json ? to_json(report) : fmt::format("{}\n", report.copies));
+}
+
 Result<> make_directories(const Context& context, const MakeDirectoryOptions& options) {
     return for_each_reporting(options.paths, [&](const std::string& path) {
         return options.parents ? context.client.make_directories(path) : context.client.make_directory(path);

@@ -1,31 +1,21 @@
 #include "cli/copy/progress.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdio>
 
 namespace gabion::cli {
 namespace {
 
 constexpr Duration redraw_period = 100ms;
 constexpr std::size_t bar_width = 20;
-constexpr const char* erase_line = "\r\x1b[K";
-
-std::size_t terminal_width() {
-    winsize size{};
-    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
 
 }  // namespace
 
-Progress::Progress() : on_terminal_(isatty(STDERR_FILENO) != 0), started_(std::chrono::steady_clock::now()) {}
+Progress::Progress() : started_(std::chrono::steady_clock::now()) {}
 
 Progress::~Progress() {
-    if (!drawn_) return;
+    if (!line_.drawn()) return;
     draw(std::chrono::steady_clock::now());
-    std::fputs("\n", stderr);
+    line_.keep();
 }
 
 void Progress::expect_file(std::uint64_t size) {
@@ -35,7 +25,7 @@ void Progress::expect_file(std::uint64_t size) {
 }
 
 void Progress::copied(std::uint64_t bytes, std::uint64_t files) {
-    if (!on_terminal_) return;
+    if (!line_.on_terminal()) return;
     const std::lock_guard lock(mutex_);
     bytes_ += bytes;
     files_ += files;
@@ -44,7 +34,7 @@ void Progress::copied(std::uint64_t bytes, std::uint64_t files) {
 
 bool Progress::note(const Result<>& result) {
     const std::lock_guard lock(mutex_);
-    if (!result) erase();
+    if (!result) line_.erase();
     return failures_.note(result);
 }
 
@@ -58,13 +48,8 @@ void Progress::draw(Instant now) {
         const std::uint64_t percent = std::min(bytes_, total_bytes_) * 100 / total_bytes_;
         line = fmt::format("[{:{}}] {:3}%  {}", std::string(percent * bar_width / 100, '='), bar_width, percent, line);
     }
-    std::fputs((erase_line + line.substr(0, terminal_width() - 1)).c_str(), stderr);
-    drawn_ = true;
+    line_.show(line);
     next_draw_ = now + redraw_period;
-}
-
-void Progress::erase() {
-    if (std::exchange(drawn_, false)) std::fputs(erase_line, stderr);
 }
 
 }  // namespace gabion::cli

@@ -25,12 +25,10 @@ public:
 
 private:
     void draw(Instant now);
-    void erase();
 
     std::mutex mutex_;
     Failures failures_;
-    const bool on_terminal_;
-    bool drawn_ = false;
+    StatusLine line_;
     Instant started_;
     Instant next_draw_;
     std::uint64_t total_files_ = 0;

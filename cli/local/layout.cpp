@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "cli/commands/cluster_commands.h"
+#include "cli/commands/admin_commands.h"
 #include "cli/support/output.h"
 #include "common/config/text_file.h"
 #include "common/config/tuning.h"
@@ -24,13 +24,15 @@ std::vector<std::string> numbered(std::string_view stem, std::uint64_t count) {
     return names;
 }
 
+std::string loopback(std::uint16_t port) { return fmt::format("127.0.0.1:{}", port); }
+
 Result<ClusterPlan> plan_for(const LocalOptions& options) {
     const std::uint64_t masters = options.masters.value_or(default_count);
     const std::uint64_t chunk_servers = options.chunk_servers.value_or(default_count);
     std::vector<std::uint16_t> ports = TRY(free_loopback_ports(masters + chunk_servers));
     const auto add = [&](std::vector<ServerPlan>& group, const std::vector<std::string>& names) {
         for (const std::string& name : names) {
-            group.push_back({name, {fmt::format("127.0.0.1:{}", ports.back())}});
+            group.push_back({name, {loopback(ports.back())}});
             ports.pop_back();
         }
     };
@@ -79,6 +81,23 @@ std::vector<Daemon> Layout::servers() const {
 
 Daemon Layout::mount() const {
     return {root_ / "mount", {"mount", settings_file(root_, client_name), mountpoint(), "--foreground"}};
+}
+
+Result<DiskSettings> Layout::disk_of(const std::string& name) const {
+    return TRY(load_chunk_server_config(settings_file(root_, name))).disks[0].settings;
+}
+
+Result<std::string> Layout::add_chunk_server(Admin& admin) {
+    const std::string name = numbered("chunk", chunk_servers_.size() + 1).back();
+    const fs::path file = settings_file(root_, name);
+    const DiskSettings model = TRY(disk_of(chunk_servers_[0]));
+    const std::string address = exists(file) ? TRY(disk_of(name)).address : loopback(TRY(free_loopback_ports(1))[0]);
+    TRY(admit_server(admin, root_, {.plan = {name, {address}}, .capacity = model.capacity, .tuning = model.tuning}));
+    if (const auto stamped = stamp_server(file); !failed_with(stamped, Errc::exists)) TRY(stamped);
+    chunk_servers_.push_back(name);
+    TRY(config::write_text_file(root_ / finished_marker,
+                                fmt::format("{}\n{}\n", fmt::join(masters_, "\n"), fmt::join(chunk_servers_, "\n"))));
+    return name;
 }
 
 Result<Layout> Layout::lock(const fs::path& directory) {
@@ -135,10 +154,13 @@ Result<> Layout::check_matches(const LocalOptions& options) const {
                     root_.native(), what);
     };
     if (options.masters && options.masters != masters_.size()) return differs("--masters");
-    if (options.chunk_servers && options.chunk_servers != chunk_servers_.size()) return differs("--chunkservers");
+    if (options.chunk_servers && options.chunk_servers < chunk_servers_.size()) {
+        return fail(Errc::exists, "the cluster in {} has {} chunk servers, and --chunkservers can only add to them",
+                    root_.native(), chunk_servers_.size());
+    }
     if (!options.capacity && options.settings.empty()) return {};
 
-    const DiskSettings disk = TRY(load_chunk_server_config(settings_file(root_, chunk_servers_[0]))).disks[0].settings;
+    const DiskSettings disk = TRY(disk_of(chunk_servers_[0]));
     if (options.capacity && options.capacity != disk.capacity) return differs("--capacity");
     Tuning wanted = disk.tuning;
     for (const std::string& assignment : options.settings) TRY(config::apply_setting(wanted, assignment));

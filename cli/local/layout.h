@@ -6,9 +6,12 @@
 
 #include "cli/local/daemon.h"
 #include "cli/local/local.h"
+#include "common/config/settings.h"
 #include "common/runtime/real/descriptor.h"
 
 namespace gabion::cli {
+
+class Admin;
 
 /// The directory of a local cluster, locked against other `gabion local` commands for as long as this lives.
 ///
@@ -16,7 +19,8 @@ namespace gabion::cli {
 /// before then. So a directory with that other name holds no data, and can be made afresh.
 class Layout {
 public:
-    /// Refuses a directory that holds something else, and a cluster that differs from `options`.
+    /// Refuses a directory that holds something else, and a cluster that differs from `options` in more than
+    /// having fewer chunk servers.
     static Result<Layout> open_or_create(const std::filesystem::path& directory, const LocalOptions& options);
     static Result<Layout> open(const std::filesystem::path& directory);
 
@@ -27,12 +31,18 @@ public:
 
     [[nodiscard]] std::vector<Daemon> servers() const;
     [[nodiscard]] Daemon mount() const;
+    [[nodiscard]] std::size_t chunk_server_count() const { return chunk_servers_.size(); }
+
+    /// Adds a chunk server like the first, and returns its name. It is listed only once it is stamped, so one that is
+    /// not listed has never run, and may be finished by a later try.
+    Result<std::string> add_chunk_server(Admin& admin);
 
 private:
     Layout(std::filesystem::path root, Descriptor lock) : root_(std::move(root)), lock_(std::move(lock)) {}
 
     static Result<Layout> lock(const std::filesystem::path& directory);
     Result<> read_names();
+    [[nodiscard]] Result<DiskSettings> disk_of(const std::string& name) const;
     [[nodiscard]] Result<> create(const LocalOptions& options) const;
     [[nodiscard]] Result<> discard_unfinished() const;
     [[nodiscard]] Result<> check_matches(const LocalOptions& options) const;

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "cli/commands/cluster_commands.h"
+#include "cli/commands/admin_commands.h"
 #include "cli/local/layout.h"
 #include "cli/support/output.h"
 #include "cli/support/reports.h"
@@ -59,7 +59,12 @@ Result<> keep_running(std::vector<Daemon>& servers) {
     return last;
 }
 
-Result<> start_servers(const Layout& layout) {
+/// A full cluster must come up too, or nothing in it could be deleted.
+bool is_ready(const ClusterStatus& status) {
+    return status.health == Health::ok || status.problems == Words{"The cluster is full."};
+}
+
+Result<> start_servers(const Layout& layout, const std::function<bool(const ClusterStatus&)>& is_enough) {
     const ClientConfig admin = TRY(load_client_config(layout.admin_settings()));
     std::vector<Daemon> servers = layout.servers();
     Result<ClusterStatus> status = ClusterStatus{.problems = {"the servers are still starting"}};
@@ -75,13 +80,27 @@ Result<> start_servers(const Layout& layout) {
     };
     if (!eventually(start_patience, [&] {
             status = look();
-            return !status || status->health == Health::ok;
+            return !status || is_enough(*status);
         })) {
         return fail(Errc::timed_out, "the cluster is still {}: {}. Its servers keep running, with their logs in {}",
                     name_of(status->health), fmt::join(status->problems, "; "), layout.root().native());
     }
     TRY(status);
     return {};
+}
+
+/// Adding servers may be what the cluster needs to become healthy, so it waits only for a leader.
+Result<> grow(Layout& layout, std::uint64_t chunk_servers) {
+    if (chunk_servers <= layout.chunk_server_count()) return {};
+    TRY(start_servers(layout, [](const ClusterStatus& status) { return !status.leader.empty(); }));
+    const auto admin = TRY(Admin::connect(layout.admin_settings(), start_patience, start_patience));
+    Words added;
+    while (layout.chunk_server_count() < chunk_servers) added.push_back(TRY(layout.add_chunk_server(*admin)));
+    return start_servers(layout, [&](const ClusterStatus& status) {
+        return std::ranges::all_of(added, [&](const std::string& name) {
+            return std::ranges::count(status.disks, name, &DiskStatus::server) > 0;
+        });
+    });
 }
 
 /// Returns what to tell the user.
@@ -108,8 +127,9 @@ Result<std::string> start_mount(const Layout& layout) {
 }  // namespace
 
 Result<> local_up(const fs::path& directory, const LocalOptions& options) {
-    const Layout layout = TRY(Layout::open_or_create(directory, options));
-    TRY(start_servers(layout));
+    Layout layout = TRY(Layout::open_or_create(directory, options));
+    TRY(grow(layout, options.chunk_servers.value_or(0)));
+    TRY(start_servers(layout, is_ready));
     const std::string mount = TRY(start_mount(layout));
     return print(fmt::format("The cluster is up, {}\nTo use the gabion command with it:  . {}\n", shown(mount),
                              shown(shell_quoted(layout.env_file().native()))));

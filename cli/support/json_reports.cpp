@@ -28,7 +28,7 @@ Json object_of(const FileReport& file) {
 }
 
 Json object_of(const MasterStatus& master) {
-    return {{"name", master.name}, {"address", master.address}, {"up", master.up}};
+    return {{"name", master.name}, {"address", master.address}, {"up", master.up}, {"voting", master.voting}};
 }
 
 Json object_of(const DiskStatus& disk) {
@@ -39,7 +39,13 @@ Json object_of(const DiskStatus& disk) {
             {"up", disk.up},
             {"total_bytes", disk.total_bytes},
             {"free_bytes", disk.free_bytes},
-            {"replicas", disk.replicas}};
+            {"replicas", disk.replicas},
+            {"used_bytes", disk.used_bytes},
+            {"draining", disk.draining}};
+}
+
+Json object_of(const FsckFinding& finding) {
+    return {{"path", finding.path}, {"serious", finding.serious}, {"text", finding.text}};
 }
 
 template <class Item>
@@ -79,6 +85,26 @@ std::string to_json(const BenchReport& bench) {
                     {"seconds", bench.seconds},
                     {"size", bench.record_size},
                     {"in_flight", bench.in_flight}});
+}
+
+std::string to_json(const CopiesReport& report) { return line_of({{"path", report.path}, {"copies", report.copies}}); }
+
+std::string to_json(const NodeList& nodes) {
+    const ClusterStatus& status = nodes.status;
+    return line_of(
+        {{"leader", status.leader}, {"masters", array_of(status.masters)}, {"disks", array_of(status.disks)}});
+}
+
+std::string to_json(const StopVerdict& verdict) {
+    return line_of({{"ok", verdict.reasons.empty()}, {"reasons", verdict.reasons}});
+}
+
+std::string to_json(const FsckReport& report) {
+    return line_of({{"directories", report.directories},
+                    {"files", report.files},
+                    {"chunks", report.chunks},
+                    {"serious", report.serious()},
+                    {"findings", array_of(report.findings)}});
 }
 
 }  // namespace gabion::cli

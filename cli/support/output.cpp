@@ -1,16 +1,28 @@
 #include "cli/support/output.h"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cstdio>
 #include <cstring>
 
 #include "common/base/log.h"
 #include "common/config/text_file.h"
 
 namespace gabion::cli {
+namespace {
+
+constexpr const char* erase_line = "\r\x1b[K";
+
+std::size_t terminal_width() {
+    winsize size{};
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
 
 Result<> print(std::string_view text) {
     Result<> written = config::write_all(STDOUT_FILENO, text, "standard output");
@@ -45,6 +57,22 @@ std::string rough_size(std::uint64_t bytes) {
     std::size_t unit = 0;
     for (; amount >= 1024; ++unit) amount /= 1024;
     return fmt::format("{:.1f} {}", amount, units.at(unit));
+}
+
+StatusLine::StatusLine() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+void StatusLine::show(const std::string& text) {
+    if (!on_terminal_) return;
+    std::fputs((erase_line + text.substr(0, terminal_width() - 1)).c_str(), stderr);
+    drawn_ = true;
+}
+
+void StatusLine::erase() {
+    if (std::exchange(drawn_, false)) std::fputs(erase_line, stderr);
+}
+
+void StatusLine::keep() {
+    if (std::exchange(drawn_, false)) std::fputs("\n", stderr);
 }
 
 bool Failures::note(const Result<>& result) {

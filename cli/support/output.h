@@ -23,6 +23,26 @@ std::string shell_quoted(std::string_view text);
 /// Rounded, such as "1.5 GiB".
 std::string rough_size(std::uint64_t bytes);
 
+/// A line on standard error that is drawn over and over, if that is a terminal. It is erased at the end.
+class StatusLine {
+public:
+    StatusLine();
+    StatusLine(const StatusLine&) = delete;
+    StatusLine& operator=(const StatusLine&) = delete;
+    ~StatusLine() { erase(); }
+
+    [[nodiscard]] bool on_terminal() const { return on_terminal_; }
+    [[nodiscard]] bool drawn() const { return drawn_; }
+    void show(const std::string& text);
+    void erase();
+    /// Leaves what is drawn on the screen.
+    void keep();
+
+private:
+    bool on_terminal_;
+    bool drawn_ = false;
+};
+
 /// Lets a command go on after one of its paths has failed, and still fail in the end.
 class Failures {
 public:

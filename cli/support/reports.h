@@ -2,6 +2,7 @@
 
 #include <gabion/types.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -33,12 +34,45 @@ struct BenchReport {
     }
 };
 
+struct CopiesReport {
+    std::string path;
+    std::uint32_t copies = 0;
+};
+
+struct NodeList {
+    ClusterStatus status;
+};
+
+struct StopVerdict {
+    std::vector<std::string> reasons;  ///< Against stopping.
+};
+
+struct FsckFinding {
+    std::string path;  ///< Empty if none leads to the inode.
+    bool serious = false;
+    std::string text;
+};
+
+struct FsckReport {
+    std::uint64_t directories = 0;
+    std::uint64_t files = 0;
+    std::uint64_t chunks = 0;
+    std::vector<FsckFinding> findings;
+
+    [[nodiscard]] std::size_t serious() const { return std::ranges::count(findings, true, &FsckFinding::serious); }
+};
+
 std::string_view name_of(FileType type);
 std::string_view name_of(Health health);
 
 std::string to_text(const FileReport& file);
 std::string to_text(const ClusterStatus& status);
 std::string to_text(const BenchReport& bench);
+std::string to_text(const NodeList& nodes);
+std::string to_text(const StopVerdict& verdict);
+std::string to_text(const FsckFinding& finding);
+/// The totals alone.
+std::string to_text(const FsckReport& report);
 
 /// The line of `ls -l`.
 std::string to_long_line(const FileReport& file);
@@ -48,5 +82,9 @@ std::string to_json(const FileReport& file);
 std::string to_json(const std::vector<FileReport>& files);
 std::string to_json(const ClusterStatus& status);
 std::string to_json(const BenchReport& bench);
+std::string to_json(const CopiesReport& report);
+std::string to_json(const NodeList& nodes);
+std::string to_json(const StopVerdict& verdict);
+std::string to_json(const FsckReport& report);
 
 }  // namespace gabion::cli

@@ -51,16 +51,17 @@ std::string table(const std::vector<Row>& rows) {
 std::string server_tables(const ClusterStatus& status) {
     std::vector<Row> masters{{"MASTER", "ADDRESS", "STATE"}};
     for (const MasterStatus& master : status.masters) {
-        const char* state = master.up ? "up" : "down";
+        const char* if_up = master.voting ? "up" : "catching up";
+        const char* state = master.up ? if_up : "down";
         masters.push_back({master.name, master.address, master.name == status.leader ? "leader" : state});
     }
     std::vector<Row> disks{{"CHUNK SERVER", "ADDRESS", "STATE", "HOST", "RACK", "FREE", "SIZE", "REPLICAS"}};
     for (const DiskStatus& disk : status.disks) {
-        disks.push_back({disk.server, disk.address, disk.up ? "up" : "down", disk.host,
-                         disk.rack.empty() ? "-" : disk.rack, rough_size(disk.free_bytes), rough_size(disk.total_bytes),
-                         std::to_string(disk.replicas)});
+        const std::string state = fmt::format("{}{}", disk.up ? "up" : "down", disk.draining ? ", draining" : "");
+        disks.push_back({disk.server, disk.address, state, disk.host, disk.rack.empty() ? "-" : disk.rack,
+                         rough_size(disk.free_bytes), rough_size(disk.total_bytes), std::to_string(disk.replicas)});
     }
-    return fmt::format("\n{}\n{}", table(masters), table(disks));
+    return fmt::format("{}\n{}", table(masters), table(disks));
 }
 
 }  // namespace
@@ -103,7 +104,7 @@ std::string to_text(const ClusterStatus& status) {
                              {"inodes", std::to_string(status.usage.inodes)},
                              {"chunks", fmt::format("{} ({} to repair)", status.chunks, status.chunks_to_repair)},
                              {"clients", std::to_string(status.clients)}});
-    return table(rows) + server_tables(status);
+    return table(rows) + '\n' + server_tables(status);
 }
 
 std::string to_text(const BenchReport& bench) {
@@ -113,6 +114,23 @@ std::string to_text(const BenchReport& bench) {
         "latency: median {:.0f} us, 99th percentile {:.0f} us\n",
         bench.records, bench.record_size, bench.seconds, bench.in_flight, bench.records_per_second(),
         bench.mib_per_second(), bench.median_microseconds, bench.p99_microseconds);
+}
+
+std::string to_text(const NodeList& nodes) { return server_tables(nodes.status); }
+
+std::string to_text(const StopVerdict& verdict) {
+    return verdict.reasons.empty() ? "ok\n" : fmt::format("{}\n", fmt::join(verdict.reasons, "\n"));
+}
+
+std::string to_text(const FsckFinding& finding) {
+    return fmt::format("{}: {}{}{}\n", finding.serious ? "DAMAGED" : "warning", shown(finding.path),
+                       finding.path.empty() ? "" : ": ", shown(finding.text));
+}
+
+std::string to_text(const FsckReport& report) {
+    return fmt::format("Checked {} directories, {} files and {} chunks: {} serious findings, {} warnings\n",
+                       report.directories, report.files, report.chunks, report.serious(),
+                       report.findings.size() - report.serious());
 }
 
 }  // namespace gabion::cli

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "cli/commands/cluster_commands.h"
+#include "cli/support/admin.h"
+
+// The commands that look after a running cluster.
+namespace gabion::cli {
+
+struct NodeOptions {
+    std::string name;                ///< For `drain` and `remove`.
+    std::vector<std::string> names;  ///< For `ok-to-stop`.
+    bool undo = false;
+    bool no_wait = false;
+    bool json = false;
+};
+Result<> list_nodes(Admin& admin, const NodeOptions& options);
+Result<> drain_node(Admin& admin, const NodeOptions& options);
+Result<> remove_node(Admin& admin, const NodeOptions& options);
+Result<> ok_to_stop(Admin& admin, const NodeOptions& options);
+
+struct AddOptions {
+    std::string directory;
+    NewServer server;
+    std::vector<std::string> settings;  ///< Each NAME=VALUE.
+};
+Result<> add_node(Admin& admin, const AddOptions& options);
+
+/// Writes the server's folder in `directory`, and has the cluster admit its key. A refusal leaves no new folder.
+/// A folder that an earlier try left is used as it is, since the cluster may have admitted that key.
+Result<> admit_server(Admin& admin, const std::filesystem::path& directory, const NewServer& server);
+
+struct FsckOptions {
+    std::string path = "/";
+    bool json = false;
+};
+Result<> fsck(Admin& admin, const FsckOptions& options);
+
+}  // namespace gabion::cli
