@@ -24,3 +24,10 @@ if(GABION_SANITIZE)
   add_compile_options(-fsanitize=${GABION_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${GABION_SANITIZE})
 endif()
+
+# What libFuzzer needs to see coverage, so that scripts/fuzz can share a build with the tests. Tracing comparisons as
+# well (-fsanitize=fuzzer-no-link) would add a call to each one in every test.
+if(GABION_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  set(GABION_FUZZER ON)
+  add_compile_options(-fsanitize-coverage=inline-8bit-counters,pc-table)
+endif()
