@@ -45,13 +45,8 @@ Answer Inodes::get_attributes(Call call, InodeId inode, bool through_descriptor)
 
 Answer Inodes::set_attributes(Call call, InodeId inode, AttributeChanges changes) {
     const pid_t thread = call.caller().pid;
-    const std::shared_ptr<KernelCache::File> file = cache_.track(inode);
-    // The kernel writes no dirty page back while it truncates.
-    std::optional<KernelCache::Pin> pin;
-    if (changes.size) pin.emplace(file);
-
     Result<client::Stat> result = co_await core_.set_attributes(inode, changes, call.deadline);
-    file->unprivileged_until = {};
+    cache_.track(inode)->unprivileged_until = {};
     reply_attributes(call, CO_TRY(walks_.check(thread, inode, std::move(result))).attributes, Duration::zero());
     co_return {};
 }

@@ -5,11 +5,13 @@
 #include <thread>
 
 namespace gabion::fuse {
+namespace {
 
-KernelCache::Pin::Pin(std::shared_ptr<File> file) : file_(std::move(file)) {
-    ++file_->pinning_calls;
-    file_->progress.notify();
-}
+/// The request that has a page locked may itself be waiting for this recall, as when the lease was lost. So after this
+/// time the recall is answered, and the pages go later. Meanwhile every cached read checks the attributes first.
+constexpr Duration page_patience = 1s;
+
+}  // namespace
 
 // A descriptor cannot leave the page cache when the delegation goes, and there it is not quite safe: when a file has
 // grown, the kernel raises its size before it drops the last page, so another reader may see the zeros that fill it.
@@ -40,20 +42,18 @@ Task<> KernelCache::drop(InodeId inode) {
     fuse_lowlevel_notify_inval_inode(device_.session(), raw(inode), -1, 0);
     if (!files_.contains(inode)) co_return;
 
-    const std::shared_ptr<File> file = track(inode);
     const Later<bool> dropped;
-    drops_.spawn(drop_pages(file, dropped));
-    co_await file->progress.until([&] { return dropped.ready() || file->pinning_calls > 0; });
+    drops_.spawn(drop_pages(inode, dropped));
+    co_await dropped.get(loop_.loop().after(page_patience));
 }
 
-Task<> KernelCache::drop_pages(std::shared_ptr<File> file, Later<bool> dropped) {
+Task<> KernelCache::drop_pages(InodeId inode, Later<bool> dropped) {
     const Semaphore::Permit permit = co_await threads_.acquire();
-    const std::jthread thread([this, inode = file->inode, dropped] {
+    const std::jthread thread([this, inode, dropped] {
         fuse_lowlevel_notify_inval_inode(device_.session(), raw(inode), 0, 0);
         loop_.post([dropped] { dropped.set(true); });
     });
     co_await dropped.get(never);
-    file->progress.notify();
 }
 
 Task<> KernelCache::before_read(Attributes attributes) {

@@ -20,23 +20,8 @@ public:
     /// Shared by the descriptors of one file.
     struct File {
         InodeId inode{};
-        int pinning_calls = 0;
-        Signal progress;
         std::optional<Attributes> last_read_with;
         Instant unprivileged_until;  ///< Until then, the file is taken to have no setuid or setgid bit.
-    };
-
-    /// Marks a call that keeps the kernel from dropping pages, and that may itself be waiting for a recall. That recall
-    /// is answered before the pages are gone. Meanwhile every read checks the attributes first.
-    class Pin {
-    public:
-        explicit Pin(std::shared_ptr<File> file);
-        Pin(const Pin&) = delete;
-        Pin& operator=(const Pin&) = delete;
-        ~Pin() { --file_->pinning_calls; }
-
-    private:
-        std::shared_ptr<File> file_;
     };
 
     KernelCache(EventLoop& loop, Device& device, bool page_cache)
@@ -60,7 +45,7 @@ public:
 private:
     static constexpr std::uint64_t max_threads = 64;
 
-    Task<> drop_pages(std::shared_ptr<File> file, Later<bool> dropped);
+    Task<> drop_pages(InodeId inode, Later<bool> dropped);
 
     EventLoop& loop_;
     Device& device_;

@@ -110,8 +110,6 @@ Task<Result<>> OpenFiles::drop_privileges(KernelCache::File& file, Deadline dead
 
 Task<Result<>> OpenFiles::append(Opened& opened, Buffer record, Deadline deadline) {
     if (opened.access != Access::append && !opened.appender) {
-        // This gives the delegation up, while a cached write has a page locked.
-        const KernelCache::Pin pin(opened.file);
         auto appender = CO_TRY(co_await core_.open(opened.file->inode, Access::append, deadline));
         if (!opened.appender) opened.appender = std::move(appender);
     }

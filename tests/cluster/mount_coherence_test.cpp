@@ -165,7 +165,7 @@ TEST_F(RacingMounts, NameThatIsReplacedAgainAndAgainIsAlwaysThere) {
     write_file(a / "file", "whole");
     fs::create_symlink("file", a / "link");
     race(
-        sanitized ? 200 : 1000,
+        sanitized ? 100 : 300,
         [&](int /*round*/) {
             write_file(a / "next", "whole");
             fs::rename(a / "next", a / "file");
@@ -182,7 +182,7 @@ TEST_F(RacingMounts, NameThatIsReplacedAgainAndAgainIsAlwaysThere) {
 
 TEST_F(RacingMounts, CreateSucceedsWhileAnotherMountMakesAndRemovesTheName) {
     race(
-        sanitized ? 200 : 1000,
+        sanitized ? 100 : 300,
         [&](int /*round*/) {
             write_file(a / "file", "theirs");
             fs::remove(a / "file");

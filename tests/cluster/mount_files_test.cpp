@@ -163,12 +163,19 @@ TEST_F(MountUsers, OwnWhatTheyMake) {
     }
 }
 
+TEST_F(MountUsers, AreKeptOutWithoutAllowOther) {
+    const auto list_as_user = [](const fs::path& mount) {
+        return run({.words = {"setpriv", "--reuid", std::to_string(user), "ls", mount}});
+    };
+    EXPECT_TRUE(list_as_user(shared));
+    EXPECT_FALSE(list_as_user(b));
+}
+
 TEST_F(MountUsers, AreHeldToModesThatAnotherMountSets) {
     write_file(a / "file", "content");
     fs::permissions(a / "file", fs::perms{0644});
     const Descriptor cached(shared / "file", O_RDONLY);
     as_user([&] {
-        EXPECT_EQ(open_error(b / "file", O_RDONLY), EACCES);
         EXPECT_EQ(open_error(shared / "file", O_RDONLY), 0);
         EXPECT_EQ(open_error(shared / "file", O_WRONLY), EACCES);
         EXPECT_EQ(error_of(chmod((shared / "file").c_str(), 0666)), EPERM);
