@@ -22,16 +22,13 @@ std::string names_of(std::span<Process* const> processes) {
 }  // namespace
 
 Nemesis::Nemesis(Stage& stage, SimCluster& cluster)
-    : stage_(stage),
-      cluster_(cluster),
-      dice_(stage.dice()),
-      nodes_(cluster.nodes()),
-      disks_(cluster.disks()),
-      lemon_(dice_.pick(disks_)->server) {}
+    : stage_(stage), cluster_(cluster), dice_(stage.dice()), lemon_(pick_lemon()) {}
 
 Task<> Nemesis::run() {
     TaskGroup schedules(cluster_.admin().loop());
-    for (const Fault fault : stage_.plan().faults) schedules.spawn(keep_striking(fault));
+    for (const Fault fault : stage_.plan().faults) {
+        if (!is_operators(fault)) schedules.spawn(keep_striking(fault));
+    }
     if (stage_.plan().faults.contains(Fault::crash) && dice_.one_in(2)) schedules.spawn(keep_striking(Fault::crash));
     co_await sleep(stage_.plan().length);
     schedules.cancel();
@@ -79,15 +76,16 @@ Task<> Nemesis::strike(Fault fault) {
             return damage("");
         case Fault::wipe:
             return wipe_lemon();
+        default:
+            std::unreachable();
     }
-    std::unreachable();
 }
 
 void Nemesis::heal() {
     announce("all faults end");
     stage_.world().fabric().heal();
     stage_.world().fabric().set_latency(Fabric::healthy);
-    for (Node* node : nodes_) {
+    for (Node* node : cluster_.every_node()) {
         node->process.disk().end_faults();
         node->process.clock().set_wall_error(0s);
         node->process.resume();
@@ -105,14 +103,25 @@ Duration Nemesis::draw_length() {
     return dice_.between(1ms, dice_.one_of<Duration>({200ms, 3s, 3s, 10s}));
 }
 
+Node& Nemesis::pick_node() {
+    const Nodes nodes = cluster_.nodes();
+    return *dice_.pick(nodes);
+}
+
+std::string Nemesis::pick_lemon() {
+    Nodes disks = cluster_.disks();
+    std::erase_if(disks, std::mem_fn(&Node::leaving));
+    return dice_.pick(disks)->server;
+}
+
 Nodes Nemesis::pick_server_or_host() {
-    const Node& node = *dice_.pick(nodes_);
+    const Node& node = pick_node();
     return cluster_.named(dice_.one_in(3) ? node.host : node.server);
 }
 
 Nodes Nemesis::pick_victims() {
-    if (dice_.one_in(6)) return dice_.one_of({nodes_, disks_, cluster_.masters()});
-    if (dice_.one_in(6)) return {dice_.pick(nodes_)};
+    if (dice_.one_in(6)) return dice_.one_of({cluster_.nodes(), cluster_.disks(), cluster_.masters()});
+    if (dice_.one_in(6)) return {&pick_node()};
     return pick_server_or_host();
 }
 
@@ -154,7 +163,7 @@ Task<> Nemesis::crash_servers() {
 Task<> Nemesis::pause_servers() { return pause_and_resume(processes_of(pick_victims()), draw_length()); }
 
 Task<> Nemesis::partition() {
-    std::vector<Process*> rest = processes_of(nodes_);
+    std::vector<Process*> rest = processes_of(cluster_.nodes());
     rest.insert(rest.end(), cluster_.clients().begin(), cluster_.clients().end());
     std::vector<Process*> apart = processes_of(pick_server_or_host());
     if (dice_.one_in(3)) apart = {dice_.pick(rest)};
@@ -190,7 +199,7 @@ Task<> Nemesis::slow_down() {
         co_await sleep(draw_length());
         stage_.world().fabric().set_latency(Fabric::healthy);
     } else {
-        Process& process = dice_.pick(nodes_)->process;
+        Process& process = pick_node().process;
         announce(fmt::format("the disk of {} takes up to {} ms", process.name(), usual / 1ms));
         process.disk().device().set_latency(slow);
         co_await sleep(draw_length());
@@ -200,7 +209,7 @@ Task<> Nemesis::slow_down() {
 }
 
 Task<> Nemesis::step_clock() {
-    Process& process = dice_.one_in(5) ? cluster_.client(0) : dice_.pick(nodes_)->process;
+    Process& process = dice_.one_in(5) ? cluster_.client(0) : pick_node().process;
     const Duration reach = dice_.one_of<Duration>({10s, 2h, 1000h});
     const Duration error = dice_.between(-reach, reach);
     announce(fmt::format("the wall clock of {} is {} s ahead", process.name(), error / 1s));
@@ -218,7 +227,7 @@ Task<> Nemesis::harass_client() {
 }
 
 Task<> Nemesis::fill_disks() {
-    const Nodes victims = dice_.one_in(3) ? disks_ : pick_server_or_host();
+    const Nodes victims = dice_.one_in(3) ? cluster_.disks() : pick_server_or_host();
     announce("disks fill up: " + names_of(processes_of(victims)));
     for (Node* node : victims) {
         node->suspect = true;
@@ -241,7 +250,7 @@ Node& Nemesis::pick_lemon_disk() {
 Task<> Nemesis::break_disk() {
     // A server may take a failed read for damage and drop the replica, so errors come to no disk but the lemon's.
     const bool errors = dice_.one_in(3);
-    Node* node = dice_.pick(nodes_);
+    Node* node = &pick_node();
     if (errors && !node->is_master()) node = &pick_lemon_disk();
     node->suspect = true;
     SimDisk& disk = node->process.disk();
@@ -303,7 +312,7 @@ Task<> Nemesis::wipe_lemon() {
     // Until its lease has run out, the masters may still count on the disk that is gone.
     co_await sleep(cluster_.shape().tuning.disk_lease * 2);
     if (!co_await cluster_.await_health(1min)) co_return;
-    if (std::ranges::none_of(disks, &Node::expendable)) lemon_ = dice_.pick(disks_)->server;
+    if (std::ranges::none_of(disks, &Node::expendable)) lemon_ = pick_lemon();
 }
 
 }  // namespace gabion::sim

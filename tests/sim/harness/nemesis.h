@@ -19,6 +19,7 @@ public:
 
     /// A task for the admin's process. It strikes for the length of the plan, and then ends every fault.
     Task<> run();
+    [[nodiscard]] const std::string& lemon() const { return lemon_; }
 
 private:
     Task<> keep_striking(Fault fault);
@@ -41,6 +42,8 @@ private:
     Task<> pause_and_resume(std::vector<Process*> processes, Duration length);
     void damage_file(SimDisk& disk, const std::string& name, bool may_remove);
     Node& pick_lemon_disk();
+    Node& pick_node();
+    std::string pick_lemon();
     Nodes pick_server_or_host();
     Nodes pick_victims();
     Duration draw_length();
@@ -50,8 +53,7 @@ private:
     Stage& stage_;
     SimCluster& cluster_;
     Dice& dice_;
-    Nodes nodes_;
-    Nodes disks_;
+
     std::string lemon_;
 };
 

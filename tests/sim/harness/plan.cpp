@@ -31,7 +31,7 @@ std::set<Fault> draw_faults(Dice& dice, const Choices& choices) {
     if (choices.faults) return *choices.faults;
     if (dice.one_in(20)) return {};
     if (choices.masters != 1 && dice.one_in(5)) return {Fault::single};
-    return draw_some(dice, Fault::crash, Fault::wipe);
+    return draw_some(dice, Fault::crash, Fault::copies);
 }
 
 std::set<Work> draw_workloads(Dice& dice) {
@@ -50,9 +50,8 @@ Tuning draw_tuning(Dice& dice, const Plan& plan) {
     tuning.direct_write_size = dice.between(2, 4) * block_size;
     tuning.scrub_period = dice.between(5s, 20s);
     if (plan.faults.contains(Fault::single)) return tuning;
-    const bool destructive = std::ranges::any_of(std::array{Fault::disk, Fault::rot, Fault::journal, Fault::wipe},
-                                                 [&](Fault fault) { return plan.faults.contains(fault); });
-    tuning.copies = dice.one_of({destructive ? 3 : 1, 2, 3, 3, 3, 3});
+
+    tuning.copies = dice.one_of({plan.destructive() ? 3 : 1, 2, 3, 3, 3, 3});
     tuning.client_lease = dice.one_of({3s, 5s, 10s});
     return tuning;
 }
@@ -75,6 +74,11 @@ Shape draw_shape(Dice& dice, const Plan& plan, const Choices& choices) {
 }
 
 }  // namespace
+
+bool Plan::destructive() const {
+    return std::ranges::any_of(std::array{Fault::disk, Fault::rot, Fault::journal, Fault::wipe},
+                               [this](Fault fault) { return faults.contains(fault); });
+}
 
 Result<> validate(const Choices& choices) {
     if (choices.workloads && choices.workloads->size() == choices.workloads->count(Work::unlink)) {

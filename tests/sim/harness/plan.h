@@ -25,10 +25,16 @@ enum class Fault : std::uint8_t {
     rot,        ///< Chunk files get flipped bits and misdirected writes, or are truncated or deleted.
     journal,    ///< A chunk server's journal gets flipped bits.
     wipe,       ///< A chunk server's disk is replaced by an empty one.
+    // The operator's.
+    amnesia,  ///< A master's directory is emptied, and stamped again.
+    masters,  ///< Masters are added and removed, the leader too.
+    servers,  ///< Chunk servers are added, drained, put back and removed.
+    copies,   ///< Files and directories are given more copies, or fewer.
 };
-inline constexpr auto fault_names =
-    std::to_array<std::string_view>({"single", "crash", "pause", "partition", "delay", "clock", "client", "deadline",
-                                     "full", "disk", "rot", "journal", "wipe"});
+constexpr bool is_operators(Fault fault) { return fault >= Fault::amnesia; }
+inline constexpr auto fault_names = std::to_array<std::string_view>(
+    {"single", "crash", "pause", "partition", "delay", "clock", "client", "deadline", "full", "disk", "rot", "journal",
+     "wipe", "amnesia", "masters", "servers", "copies"});
 
 enum class Work : std::uint8_t {
     append,  ///< Pipelined appends to a shared file, with readers and followers.
@@ -59,6 +65,8 @@ struct Plan {
 
     /// No call may fail, lose a write or take longer than `longest_stall`.
     [[nodiscard]] bool flawless() const { return faults.empty() || faults.contains(Fault::single); }
+    /// A chunk server may lose data, so one copy is too few.
+    [[nodiscard]] bool destructive() const;
     static constexpr Duration longest_stall = 5s;
 };
 

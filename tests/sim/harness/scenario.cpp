@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tests/sim/harness/nemesis.h"
+#include "tests/sim/harness/operator.h"
 #include "tests/sim/workloads/workload.h"
 
 namespace gabion::sim {
@@ -48,6 +48,7 @@ public:
         : stage_(world, plan),
           cluster_(world, plan.shape),
           nemesis_(stage_, cluster_),
+          operator_(stage_, cluster_, nemesis_),
           workloads_(make_workloads(plan.workloads)) {}
 
     /// Yields why the run failed, if it did.
@@ -76,9 +77,12 @@ private:
             client->spawn(live(*client));
             keepers.spawn(restart_when_crashed(*client));
         }
+        TaskGroup duties(cluster_.admin().loop());
+        duties.spawn(operator_.run());
         co_await nemesis_.run();
         keepers.cancel();
         stage_.stop();
+        co_await duties.join();
         const auto finished = [&](Process* client) { return !client->alive() || finished_.contains(client->name()); };
         if (!co_await poll([&] { return std::ranges::all_of(cluster_.clients(), finished); })) {
             co_return violation("clients are still busy {} s after the healing", patience / 1s);
@@ -120,10 +124,24 @@ private:
     Task<Result<>> audit_and_delete() {
         Actor auditor(stage_, cluster_.admin(), Part::auditor);
         co_await auditor.connect(cluster_);
+        CO_TRY(co_await await_sound_files(auditor.core()));
         for (const auto& workload : workloads_) CO_TRY(co_await workload->audit(auditor));
         CO_TRY(co_await empty_directory(auditor, root_inode));
         co_await auditor.disconnect();
         co_return {};
+    }
+
+    /// Damage that nobody has read yet shows only here, and must then be repaired.
+    Task<Result<>> await_sound_files(client::Core& core) {
+        Loop& loop = cluster_.admin().loop();
+        for (const Deadline deadline = loop.after(patience);; co_await sleep_until(loop.after(1s))) {
+            const std::vector<Finding> findings = CO_TRY(in_context("fsck", co_await check_files(cluster_, core)));
+            if (findings.empty()) co_return {};
+            stage_.world().trace().probe("operator", "fsck found a flaw");
+            for (const Finding& finding : findings) {
+                if (finding.serious || loop.now() >= deadline) co_return violation("fsck: {}", finding.text);
+            }
+        }
     }
 
     Task<Result<>> await_collection() {
@@ -150,6 +168,7 @@ private:
     Stage stage_;
     SimCluster cluster_;
     Nemesis nemesis_;
+    Operator operator_;
     std::vector<std::unique_ptr<Workload>> workloads_;
     std::set<std::string> finished_;
     bool ended_ = false;

@@ -28,55 +28,95 @@ Tuning small_tuning() {
             .scrub_period = 10s};
 }
 
+std::string Node::address() const {
+    return is_master() ? std::get<MasterSettings>(settings).listen : std::get<DiskSettings>(settings).address;
+}
+
 SimCluster::SimCluster(World& world, const Shape& shape)
     : world_(world),
       shape_(shape),
       settings_{.id = ClusterId{world.dice().roll() | 1U}},
       admin_(world.add_process("admin")) {
     principals_.push_back({admin_.name(), Role::admin, admin_.key()});
-    add_masters();
-    for (std::size_t index = 0; index < shape.chunk_servers; ++index) add_chunk_server(index);
+    for (std::size_t index = 0; index < shape.masters; ++index) new_master();
+    for (std::size_t index = 0; index < shape.chunk_servers; ++index) {
+        const Node& first = *new_chunk_server().front();
+        principals_.push_back({first.server, Role::server, first.process.key()});
+    }
     for (std::size_t index = 0; index < shape.clients; ++index) {
         Process& process = world.add_process(fmt::format("client{}", index + 1));
         principals_.push_back({process.name(), Role::client, process.key()});
         clients_.push_back(&process);
     }
-    for (Node& node : nodes_) node.process.spawn(serve(node));
+    for (Node& node : nodes_) enlist(node);
 }
 
-void SimCluster::add_masters() {
-    for (std::size_t index = 0; index < shape_.masters; ++index) {
-        Process& process = world_.add_process(fmt::format("master{}", index + 1));
-        const std::string host = host_name(index % shape_.hosts);
-        settings_.masters.push_back({process.name(), fmt::format("{}:{}", host, 7001 + index), process.key()});
-        nodes_.push_back({process, process.name(), host});
-    }
-    for (Node& node : nodes_) {
-        node.settings = MasterSettings{.cluster = settings_, .name = node.server, .tuning = shape_.tuning};
-    }
+Node& SimCluster::new_master() {
+    const std::size_t index = masters_made_++;
+    Process& process = world_.add_process(fmt::format("master{}", index + 1));
+    process.crash(Crash::kill);
+    const std::string host = host_name(index % shape_.hosts);
+    const MasterSettings settings{
+        .name = process.name(), .listen = fmt::format("{}:{}", host, 7001 + index), .tuning = shape_.tuning};
+    return nodes_.emplace_back(process, process.name(), host, settings);
 }
 
-void SimCluster::add_chunk_server(std::size_t index) {
+Nodes SimCluster::new_chunk_server() {
+    const std::size_t index = chunk_servers_made_++;
     const std::string server = fmt::format("chunk{}", index + 1);
     const std::size_t host = index % shape_.hosts;
     const PublicKey key = world_.make_key();
-    principals_.push_back({server, Role::server, key});
+    Nodes disks;
     for (std::size_t disk = 0; disk < shape_.disks_per_server; ++disk) {
         const std::string name = shape_.disks_per_server == 1 ? server : server + static_cast<char>('a' + disk);
-        DiskSettings settings{.cluster = settings_,
-                              .server = server,
-                              .host = host_name(host),
-                              .rack = fmt::format("rack{}", (host % shape_.racks) + 1),
-                              .address = fmt::format("{}:{}", host_name(host), 8000 + nodes_.size()),
-                              .tuning = shape_.tuning};
-        nodes_.push_back({world_.add_process(name, key), server, host_name(host), std::move(settings)});
+        const DiskSettings settings{.server = server,
+                                    .host = host_name(host),
+                                    .rack = fmt::format("rack{}", (host % shape_.racks) + 1),
+                                    .address = fmt::format("{}:{}", host_name(host), 8000 + nodes_.size()),
+                                    .tuning = shape_.tuning};
+        disks.push_back(&nodes_.emplace_back(world_.add_process(name, key), server, host_name(host), settings));
+        disks.back()->process.crash(Crash::kill);
     }
+    return disks;
+}
+
+void SimCluster::enlist(Node& node) {
+    node.in_service = true;
+    if (node.is_master() && std::ranges::count(settings_.masters, node.server, &MasterAddress::name) == 0)
+        settings_.masters.push_back({node.server, node.address(), node.process.key()});
+    hand_out_settings();
+    start(node);
+}
+
+void SimCluster::unlist(Node& master) {
+    master.leaving = true;
+    std::erase_if(settings_.masters, [&](const MasterAddress& listed) { return listed.name == master.server; });
+    hand_out_settings();
+}
+
+void SimCluster::take_away(Node& node) {
+    node.in_service = false;
+    node.process.crash(Crash::kill);
+}
+
+// Like a settings file, they are read only when a server starts.
+void SimCluster::hand_out_settings() {
+    for (Node& node : nodes_) {
+        if (!node.is_master() || !node.leaving)
+            std::visit([this](auto& own) { own.cluster = settings_; }, node.settings);
+    }
+}
+
+Nodes SimCluster::every_node() {
+    Nodes all;
+    for (Node& node : nodes_) all.push_back(&node);
+    return all;
 }
 
 Nodes SimCluster::select(const std::function<bool(const Node&)>& wanted) {
     Nodes found;
     for (Node& node : nodes_) {
-        if (wanted(node)) found.push_back(&node);
+        if (node.in_service && wanted(node)) found.push_back(&node);
     }
     return found;
 }
@@ -95,7 +135,7 @@ Nodes SimCluster::named(std::string_view name) {
 }
 
 void SimCluster::start(Node& node) {
-    if (node.process.alive()) return;
+    if (node.process.alive() || !node.in_service) return;
     ++node.starts;
     node.process.restart();
     node.process.spawn(serve(node));
@@ -169,9 +209,9 @@ Task<Result<>> SimCluster::await_status(std::function<bool(const ClusterStatus&)
 }
 
 Task<Result<>> SimCluster::await_health(Duration limit) {
-    const auto healthy = [disks = disks().size()](const ClusterStatus& status) {
+    const auto healthy = [this](const ClusterStatus& status) {
         return status.health == Health::ok && status.chunks_to_repair == 0 &&
-               std::cmp_greater_equal(std::ranges::count_if(status.disks, &DiskStatus::up), disks);
+               std::cmp_greater_equal(std::ranges::count_if(status.disks, &DiskStatus::up), disks().size());
     };
     co_return in_context("the cluster is not healthy", co_await await_status(healthy, limit));
 }

@@ -47,9 +47,13 @@ struct Node {
     bool suspect = false;
     /// The cluster can bear to lose its disk, which may be wiped if it gives up.
     bool expendable = false;
+    /// Otherwise it has yet to be admitted, or has been taken away, and nothing starts it.
+    bool in_service = false;
+    bool leaving = false;  ///< It is being removed from the cluster, or has been and still runs.
     bool blank = true;
     std::uint64_t starts = 0;
 
+    [[nodiscard]] std::string address() const;
     [[nodiscard]] bool is_master() const { return std::holds_alternative<MasterSettings>(settings); }
 };
 
@@ -73,6 +77,8 @@ public:
     [[nodiscard]] const Shape& shape() const { return shape_; }
     [[nodiscard]] const ClusterSettings& settings() const { return settings_; }
 
+    Nodes every_node();
+    /// These, and `named`, give only nodes that are in service.
     Nodes nodes();
     Nodes masters();
     Nodes disks();
@@ -90,6 +96,16 @@ public:
     /// Kills the node and empties its disk, which is stamped anew at the next start.
     static void wipe(Node& node);
 
+    /// Machines for the cluster to grow by. Once the masters have admitted them, `enlist` them.
+    Node& new_master();
+    Nodes new_chunk_server();
+    /// Puts the node in service and starts it. A master is also written into everybody's settings.
+    void enlist(Node& node);
+    /// Takes a master out of everybody else's settings.
+    void unlist(Node& master);
+    /// Kills the node, and puts it out of service.
+    static void take_away(Node& node);
+
     /// A task for that client's process.
     Task<Result<std::unique_ptr<client::Core>>> connect(Process& process, Deadline deadline);
 
@@ -101,8 +117,7 @@ public:
     [[nodiscard]] const std::vector<std::string>& surprises() const { return surprises_; }
 
 private:
-    void add_masters();
-    void add_chunk_server(std::size_t index);
+    void hand_out_settings();
     Nodes select(const std::function<bool(const Node&)>& wanted);
     Task<Result<std::unique_ptr<Server>>> boot(Node& node);
     Task<> serve(Node& node);
@@ -113,6 +128,8 @@ private:
     ClusterSettings settings_;
     std::vector<Principal> principals_;
     std::deque<Node> nodes_;
+    std::size_t masters_made_ = 0;
+    std::size_t chunk_servers_made_ = 0;
     std::vector<Process*> clients_;
     Process& admin_;
     std::vector<std::string> surprises_;
