@@ -30,10 +30,22 @@ TEST_F(Bulk, LargeFileReadsBackThroughAnotherMountInBoundedMemory) {
 
 TEST_F(Bulk, SystemHeadersReadBackThroughAnotherMount) {
     const std::string tree = sanitized ? "/usr/include/linux" : "/usr/include";
-    const Finished copy = run({.words = {"cp", "-RP", "--preserve=mode,timestamps", tree, a / "copy"}}, bulk_limit);
+    // Every step of a path is a round trip, so several copiers work at once, and tar reads without walking paths.
+    const std::string copy_all = R"(cd "$1" && find "$0" -mindepth 1 -maxdepth 1 -print0 |
+                                    xargs -0 -P 4 -n 8 cp -RP --preserve=mode,timestamps -t .)";
+    const Finished copy = run({.words = {"sh", "-c", copy_all, tree, a}}, bulk_limit);
     ASSERT_TRUE(copy) << copy;
-    const Finished diff = run({.words = {"diff", "-r", "--no-dereference", tree, b / "copy"}}, bulk_limit);
-    EXPECT_TRUE(diff) << diff;
+
+    const auto archive_of = [&](const std::string& folder) {
+        Command tar{
+            .words = {"tar", "-c", "--sort=name", "--hard-dereference", "--owner=0", "--group=0", "-C", folder}};
+        for (const auto& entry : std::filesystem::directory_iterator(tree))
+            tar.words.push_back(entry.path().filename());
+        const Finished finished = run(tar, bulk_limit);
+        EXPECT_TRUE(finished) << finished.err;
+        return finished.out;
+    };
+    EXPECT_TRUE(archive_of(b) == archive_of(tree));
     expect_bounded_memory();
 }
 
