@@ -151,17 +151,20 @@ Task<Result<std::uint64_t>> Handle::append(Buffer records, Deadline deadline) {
     }
     std::optional<AppendQueue::Completion> completion;
     {
-        // One that is not queued, for whatever reason, takes with it those that were waiting behind it.
-        const std::uint64_t failures = file_->append_failures;
-        const ScopeExit count_failure(
-            [&] { file_->append_failures += !completion && failures == file_->append_failures ? 1 : 0; });
+        // One that is not queued, for whatever reason, takes with it those that are waiting behind it.
+        std::list<bool>& waiting = file_->waiting_appends;
+        const auto doomed = waiting.insert(waiting.end(), false);
+        const ScopeExit leave([&] {
+            if (!completion) std::fill(doomed, waiting.end(), true);
+            waiting.erase(doomed);
+        });
         const Semaphore::Permit turn = co_await file_->append_order.acquire(1, deadline);
         Semaphore::Permit credit;
         if (turn)
             credit = co_await file_->table().context.write_budget.acquire(records.size() + write_overhead, deadline);
         if (!credit) co_return no_room_in_time();
         const auto [tenure, permit] = CO_TRY(co_await file_->ready_to_mutate(access_, deadline));
-        if (failures != file_->append_failures) co_return fail(Errc::timed_out, "an append ahead of this one failed");
+        if (*doomed) co_return fail(Errc::timed_out, "an append ahead of this one failed");
         completion = tenure->appends.push(std::move(records), std::move(credit));
     }
     co_return co_await completion->get_or(

@@ -36,7 +36,7 @@ void AppendQueue::finish_first(Result<std::uint64_t> result) {
 
 Task<> AppendQueue::run() {
     if (const Result<> appended = co_await append_all(); !appended) {
-        ++failures_;
+        on_failure_();
         open_.reset();
         while (!batches_.empty()) {
             // Only a batch that is still waiting for some chunk's answer can have landed.

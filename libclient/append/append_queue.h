@@ -16,13 +16,13 @@ class AppendQueue {
 public:
     using Completion = Later<Result<std::uint64_t>>;
 
-    /// `failures` counts the times that the queue fails, each time with all that is in it.
-    AppendQueue(Context& context, ChunkIo& io, Layout& layout, Unreported& unreported, std::uint64_t& failures)
+    /// When a batch fails, so do all the others in the queue, and `on_failure` is called.
+    AppendQueue(Context& context, ChunkIo& io, Layout& layout, Unreported& unreported, std::function<void()> on_failure)
         : context_(context),
           io_(io),
           layout_(layout),
           unreported_(unreported),
-          failures_(failures),
+          on_failure_(std::move(on_failure)),
           tasks_(context.env.loop) {}
 
     Completion push(Buffer records, Semaphore::Permit credit);
@@ -54,7 +54,7 @@ private:
     ChunkIo& io_;
     Layout& layout_;
     Unreported& unreported_;
-    std::uint64_t& failures_;
+    std::function<void()> on_failure_;
     Session::Lane lane_;
     std::deque<Batch> batches_;
     std::optional<Extent> open_;

@@ -50,7 +50,8 @@ bool OpenFile::suits(Access access) const {
 
 void OpenFile::begin_tenure(std::shared_ptr<Session> session) {
     tenure_ = std::make_shared<Tenure>(table_.context, std::move(session), inode_,
-                                       std::bind_front(&OpenFile::note_loss, this), append_failures);
+                                       std::bind_front(&OpenFile::note_loss, this),
+                                       [this] { std::ranges::fill(waiting_appends, true); });
 }
 
 void OpenFile::adopt(std::shared_ptr<Session> session, const InodeView& view) {
@@ -217,6 +218,11 @@ Task<Result<Outcome>> OpenFile::set_attributes(SetAttributes change, Deadline de
     });
     // Once it is sent, its outcome must be seen here, or the cached attributes would be wrong.
     Result<Outcome> outcome = co_await session->submit(change, never);
+    // This client's own writes stay held back meanwhile, or they would open a new chunk each time.
+    while (outcome && outcome->obstacle && outcome->obstacle->need == Need::cut && !session->is_lost()) {
+        CO_TRY(co_await table_.lease.make_way(*outcome->obstacle, deadline));
+        outcome = co_await session->submit(change, never);
+    }
     if (!outcome || outcome->obstacle || !tenure) co_return outcome;
     if (attributes_) {
         const Attributes before = std::exchange(*attributes_, outcome->inodes.at(0).attributes);

@@ -68,7 +68,7 @@ public:
 
     /// Keeps appends in the order that they were started.
     Semaphore append_order;
-    std::uint64_t append_failures = 0;
+    std::list<bool> waiting_appends;  ///< For each that is not yet queued, whether one ahead of it has failed.
     Instant last_report = Instant::min();
 
 private:

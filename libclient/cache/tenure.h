@@ -9,14 +9,14 @@ namespace gabion::client {
 /// The means to read and write one file, for as long as one session holds it.
 struct Tenure {
     Tenure(Context& context, std::shared_ptr<Session> session, InodeId file,
-           std::function<void(const Error&)> on_lost_write, std::uint64_t& append_failures)
+           std::function<void(const Error&)> on_lost_write, std::function<void()> on_failed_appends)
         : inode(file),
           io(context, std::move(session)),
           layout(io.session(), inode),
           reader(io, layout, inode),
           read_ahead(context, reader),
           writer(context, io, layout, unreported, std::move(on_lost_write)),
-          appends(context, io, layout, unreported, append_failures) {}
+          appends(context, io, layout, unreported, std::move(on_failed_appends)) {}
 
     /// Forgets all that it knows of the file. With `delegated`, it remembers what it learns from now on.
     void reset(bool delegated);

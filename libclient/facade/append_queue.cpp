@@ -42,6 +42,8 @@ Result<AppendQueue::Place> AppendQueue::add(ByteView record) {
     Place place{batch.receipt, batch.size};
     if (alone.empty()) batch.room.fill(batch.size, record);
     batch.size += record.size();
+    outstanding_ += record.size();
+    window_ = std::max(window_, outstanding_);
 
     if (!woken_ && due()) {
         woken_ = true;
@@ -81,6 +83,8 @@ void AppendQueue::finish(const Batch& batch, Result<std::uint64_t> outcome) {
         const std::lock_guard lock(mutex_);
         std::erase(in_flight_, batch.receipt);
         memory_ -= batch.room.size();
+        window_ = std::max(outstanding_, window_ - (window_ / 16));
+        outstanding_ -= batch.size;
         if (!outcome && !failure_) {
             failure_ = outcome.error();
             for (; !waiting_.empty(); waiting_.pop_front()) waiting_.front().receipt->settle(refusal());
@@ -98,7 +102,7 @@ Result<> AppendQueue::usable() const {
 
 bool AppendQueue::due() const {
     if (waiting_.empty() || in_flight_.size() >= max_in_flight) return false;
-    return in_flight_.empty() || waiting_.size() > 1 || waiting_.front().size >= worth_sending;
+    return in_flight_.empty() || waiting_.size() > 1 || waiting_.front().size >= std::max(least_worth_sending, window_ * 5 / 16);
 }
 
 std::unexpected<Error> AppendQueue::refusal() const {

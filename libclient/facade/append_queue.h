@@ -35,10 +35,13 @@ private:
 /// Batches are taken in order, and records join the last one until it is full or taken. That one is due at once if
 /// nothing is in flight, and otherwise when it is worth a round trip of its own. So an idle appender adds no delay, and
 /// a busy one wakes the sender once for each batch.
+///
+/// Each batch costs every replica a sync, so fewer are cheaper, but with only one or two the network and the disks
+/// would take turns. A batch is therefore worth sending at about a third of what the callers keep outstanding.
 class AppendQueue {
 public:
     static constexpr std::size_t batch_size = 1 * MiB;
-    static constexpr std::size_t worth_sending = 256 * KiB;
+    static constexpr std::size_t least_worth_sending = 32 * KiB;
     static constexpr std::size_t max_in_flight = 8;
     static constexpr std::size_t max_memory = 32 * MiB;
 
@@ -83,6 +86,8 @@ private:
     std::deque<Batch> waiting_;
     std::deque<std::shared_ptr<Receipt>> in_flight_;
     std::size_t memory_ = 0;
+    std::size_t outstanding_ = 0;  ///< Bytes of records.
+    std::size_t window_ = 0;       ///< The most that has lately been outstanding.
     bool woken_ = false;
     std::optional<Error> failure_;
 };

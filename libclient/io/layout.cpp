@@ -4,7 +4,6 @@ namespace gabion::client {
 namespace {
 
 constexpr std::size_t max_known = 65536;
-constexpr std::uint64_t endless = std::numeric_limits<std::uint64_t>::max();
 
 }  // namespace
 

@@ -8,10 +8,13 @@ namespace gabion::client {
 /// truncate the file or fill a hole at any time.
 class Layout {
 public:
+    /// The end of the hole that follows the last extent.
+    static constexpr std::uint64_t endless = std::numeric_limits<std::uint64_t>::max();
+
     /// An extent with no chunk is a hole.
     struct Found {
         Extent extent;
-        /// The file's size, as far as it bears on a hole. Its open extent may reach further.
+        /// Where the file ends, if that is in the last hole. An open extent may reach further.
         std::uint64_t size = 0;
     };
 

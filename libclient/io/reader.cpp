@@ -36,7 +36,7 @@ Task<Result<Buffer>> Reader::read(std::uint64_t offset, std::size_t size, bool w
     std::vector<Buffer> parts;
     for (std::uint64_t end = offset + size; offset < end;) {
         const auto [extent, file_size] = CO_TRY(co_await layout_.for_read(offset, deadline));
-        if (!within_file && !extent.open && extent.chunk == ChunkId{}) end = std::min(end, std::max(offset, file_size));
+        if (!within_file && extent.end() == Layout::endless) end = std::min(end, std::max(offset, file_size));
         const std::size_t wanted = std::min(end, extent.end()) - offset;
         Result<ChunkData> data;
         if (extent.chunk != ChunkId{}) {

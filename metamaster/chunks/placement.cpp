@@ -48,15 +48,15 @@ DiskId Placement::choose_one(const std::vector<DiskId>& existing, bool take_shun
 
 std::vector<DiskId> Placement::choose(std::vector<DiskId> existing, std::size_t total) const {
     std::vector<DiskId> chosen;
-    while (existing.size() < total) {
+    while (existing.size() < total || (existing.size() == total && !is_enough(existing, total))) {
         DiskId disk = choose_one(existing, false);
         std::vector<DiskId> with = existing;
         if (disk != DiskId{}) with.push_back(disk);
-        const bool is_last_chance = disk == DiskId{} || with.size() == total;
+        const bool is_last_chance = disk == DiskId{} || with.size() >= total;
         if (is_last_chance && !is_enough(with, total)) disk = choose_one(existing, true);
         if (disk == DiskId{}) break;
         existing.push_back(disk);
-        chosen.push_back(disk);
+        if (existing.size() <= total || is_enough(existing, total)) chosen.push_back(disk);
     }
     return chosen;
 }

@@ -10,8 +10,8 @@ class Placement {
 public:
     Placement(const Env& env, const Tuning& tuning, const Disks& disks) : env_(env), tuning_(tuning), disks_(disks) {}
 
-    /// Disks to add to `existing` to make up `total`, or as many as there are. Shunned disks are taken only as far as
-    /// `is_enough` needs them.
+    /// Disks to add to `existing` to make up `total`, or as many as there are. A shunned disk, or one beyond `total`,
+    /// is taken only if `is_enough` needs it.
     [[nodiscard]] std::vector<DiskId> choose(std::vector<DiskId> existing, std::size_t total) const;
 
     /// Whether a write on just these disks may be acknowledged: on two servers, and two hosts if there are several.

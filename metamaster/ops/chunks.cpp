@@ -58,7 +58,7 @@ Result<Done> apply(State& state, const AddExtent& command) {
 
 Result<Done> apply(State& state, const SealExtent& command) {
     Inode file = TRY(state.inode(command.inode));
-    if (file.open_chunk() != command.chunk) return Done{};
+    if (!file.open || file.open->chunk != command.chunk) return Done{};
     if (command.final) {
         note_length(file, *command.final);
     } else {

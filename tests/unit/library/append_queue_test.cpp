@@ -51,9 +51,9 @@ TEST_F(AppendQueues, ASmallBatchWaitsForThoseInFlight) {
 TEST_F(AppendQueues, ALargeBatchIsPipelined) {
     add("one");
     take_all();
-    for (std::size_t size = 0; size < AppendQueue::worth_sending; size += KiB) add(KiB);
+    for (std::size_t size = 0; size < AppendQueue::least_worth_sending; size += KiB) add(KiB);
     EXPECT_EQ(wakes, 2);
-    EXPECT_EQ(take_all().at(0).size, AppendQueue::worth_sending);
+    EXPECT_EQ(take_all().at(0).size, AppendQueue::least_worth_sending);
 }
 
 TEST_F(AppendQueues, ARecordIsNeverSplitAndALargeOneGoesAloneInItsTurn) {
