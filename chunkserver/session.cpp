@@ -11,6 +11,7 @@ constexpr Duration space_period = 500ms;
 /// Deletion is paced, so that a bug or a slip leaves time to stop the servers, and does not swamp the disk.
 constexpr Duration drop_period = 10ms;
 constexpr std::size_t drops_per_period = 8;
+constexpr Duration drop_time_per_mib = 1ms;
 
 }  // namespace
 
@@ -133,11 +134,13 @@ void Session::obey(const std::vector<DropOrder>& orders) {
 Task<> Session::drop_ordered() {
     for (;;) {
         while (drops_.empty()) co_await ordered_.wait();
-        const Instant next = context_.env.loop.after(drop_period);
+        const Instant began = context_.env.loop.now();
+        std::uint64_t bytes = 0;
         std::vector<ChunkId> chunks;
         std::vector<Task<Result<>>> work;
         for (; !drops_.empty() && work.size() < drops_per_period; drops_.pop_front()) {
             chunks.push_back(drops_.front().chunk);
+            bytes += catalog_.summary_of(chunks.back()).value_or(ReplicaSummary{}).used_bytes;
             work.push_back(catalog_.drop(drops_.front().chunk, drops_.front().version));
         }
         co_await all_of(context_.env.loop, std::move(work));
@@ -146,7 +149,7 @@ Task<> Session::drop_ordered() {
             authority_.resume(chunk);
             context_.news.insert(chunk);
         }
-        co_await sleep_until(next);
+        co_await sleep_until(began + std::max<Duration>(drop_period, drop_time_per_mib * (bytes / MiB)));
     }
 }
 

@@ -42,7 +42,7 @@ void Leader::serve(Object& object, Task<Result<Reply>> (Object::*member)(Request
 Leader::Leader(const Env& env, const Tuning& tuning, Ledger& ledger, const Peers& peers, const Gate& gate,
                const Inheritance& inheritance)
     : ledger_(ledger),
-      disks_(env, tuning, inheritance.disks),
+      disks_(env, tuning, inheritance.disks, ledger.predecessors_end()),
       placement_(env, tuning, disks_),
       chunks_(env, ledger, disks_, placement_),
       mapper_(env, tuning, ledger, disks_, placement_, chunks_, watch_),

@@ -17,7 +17,7 @@ Ledger::Ledger(const Env& env, const Tuning& tuning, Node& node)
       node_(node),
       term_(node.term()),
       lease_(tuning.election_timeout * 4 / 5),
-      elected_(env.loop.now()),
+      predecessors_end_(node.last_entry_time() + with_margin(lease_)),
       tasks_(env.loop) {
     node_.on_applied(std::bind_front(&Ledger::applied, this));
     tasks_.spawn(submit_proposals());
@@ -27,7 +27,7 @@ Ledger::~Ledger() { node_.on_applied({}); }
 
 Task<Result<>> Ledger::take_over() {
     CO_TRY(co_await confirm());
-    co_await sleep_until(elected_ + with_margin(lease_));
+    co_await sleep_until(predecessors_end_);
     co_return {};
 }
 

@@ -16,8 +16,8 @@ struct AsResult<Result<T>> {
 
 /// The replicated state as a leader uses it, for one term.
 ///
-/// Raft's own quorum check is no read lease. Ours runs from when an entry that has since committed was submitted: a
-/// majority had that entry before it could elect anyone else, and every new leader waits a whole lease before it acts.
+/// Raft's own quorum check is no read lease. Ours runs from when an entry that has since committed was submitted. Every
+/// later leader has that entry by the time it is elected, and does not act until a whole lease after it got its last.
 class Ledger {
 public:
     Ledger(const Env& env, const Tuning& tuning, Node& node);
@@ -25,6 +25,9 @@ public:
 
     /// Returns once no earlier leader can still act, and everything they committed has been applied.
     Task<Result<>> take_over();
+
+    /// No earlier leader can have granted anything after this.
+    [[nodiscard]] Instant predecessors_end() const { return predecessors_end_; }
 
     /// Returns at a moment when no other master can be leading. Must precede answering from `read`, or granting a
     /// lease.
@@ -79,7 +82,7 @@ private:
     Node& node_;
     std::uint64_t term_;
     Duration lease_;
-    Instant elected_;
+    Instant predecessors_end_;
     Instant lease_end_ = Instant::min();
     bool wants_renewal_ = false;
     std::deque<Proposal> proposed_;

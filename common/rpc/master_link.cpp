@@ -42,7 +42,8 @@ Task<Result<std::shared_ptr<Channel>>> MasterLink::find_leader(Deadline deadline
         survey();
         co_await surveyed_.wait(std::min(deadline, env_.loop.after(survey_period)));
         // One master that refuses may just be new, or behind. A majority speaks for the cluster.
-        if (!leader_ && 2 * std::ranges::count_if(masters_, refuses_us) > std::ssize(masters_)) {
+        if ((!leader_ || leader_->failure()) &&
+            2 * std::ranges::count_if(masters_, refuses_us) > std::ssize(masters_)) {
             co_return fail(Errc::permission_denied, "the masters refuse this key or these settings ({})", troubles());
         }
     }

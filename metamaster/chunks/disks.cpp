@@ -10,9 +10,14 @@ constexpr Duration shun_time = 30s;
 
 }  // namespace
 
-Disks::Disks(const Env& env, const Tuning& tuning, const std::vector<DiskRecord>& records)
+Disks::Disks(const Env& env, const Tuning& tuning, const std::vector<DiskRecord>& records, Instant predecessors_end)
     : loop_(env.loop), lease_(with_margin(tuning.disk_lease)) {
-    for (const DiskRecord& record : records) put(record);
+    for (const DiskRecord& record : records) {
+        DiskState& disk = put(record);
+        disk.lease_end = predecessors_end + lease_;
+        // One that is alive needs a moment to find this leader.
+        disk.silent_at = std::max(disk.lease_end, loop_.after(lease_ * 2 / 3));
+    }
 }
 
 DiskState* Disks::find(DiskId id) {
@@ -24,8 +29,7 @@ DiskState& Disks::put(const DiskRecord& record) {
     const auto [entry, is_new] = disks_.try_emplace(record.identity.id);
     DiskState& disk = entry->second;
     disk.record = record;
-    // The last leader may have renewed its lease just before this one took over.
-    if (is_new) disk.lease_end = disk.silent_at = loop_.after(lease_);
+    if (is_new) disk.lease_end = disk.silent_at = loop_.now();
     return disk;
 }
 

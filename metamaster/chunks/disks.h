@@ -24,7 +24,7 @@ struct DiskState {
 /// The disks, as one leader knows them. A disk is up, or dead, or for a moment after a takeover or a restart, neither.
 class Disks {
 public:
-    Disks(const Env& env, const Tuning& tuning, const std::vector<DiskRecord>& records);
+    Disks(const Env& env, const Tuning& tuning, const std::vector<DiskRecord>& records, Instant predecessors_end);
 
     [[nodiscard]] const std::map<DiskId, DiskState>& all() const { return disks_; }
     DiskState* find(DiskId id);

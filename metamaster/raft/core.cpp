@@ -167,6 +167,7 @@ struct RaftCore::Impl {
     Loop& loop;
     Member self;
     Instant epoch;
+    Instant leader_heard = epoch;
     raft state{};
 
     Result<Update> try_step(raft_event event) {
@@ -245,7 +246,22 @@ RaftCore::Update RaftCore::receive(RaftMessage message, const Membership& snapsh
     raft_message imported{.server_id = raw(message.from.id), .server_address = sender.c_str()};
     std::vector<raft_entry> views;
     std::visit(Importer{imported, message.term, snapshot_membership, views}, message.body);
-    return impl_->step({.type = RAFT_RECEIVE, .receive = {&imported}});
+    // Raft wants a vote given whatever the voter's own log says of it, since the entry that promotes it may have been
+    // lost on the way, and the candidate then cannot win without it. The library refuses, so it is told otherwise.
+    const std::span servers(impl_->state.configuration.servers, impl_->state.configuration.n);
+    const auto own = std::ranges::find(servers, raw(impl_->self.id), &raft_server::id);
+    const bool stands_in = imported.type == RAFT_REQUEST_VOTE && own != servers.end() && own->role == RAFT_STANDBY;
+    if (stands_in) {
+        own->role = RAFT_VOTER;
+        // Nor does the library ever let a standby forget its leader.
+        imported.request_vote.disrupt_leader =
+            impl_->loop.now() > impl_->leader_heard + std::chrono::milliseconds(impl_->state.election_timeout);
+    }
+    if (imported.type == RAFT_APPEND_ENTRIES && message.term >= hard_state().term)
+        impl_->leader_heard = impl_->loop.now();
+    Update update = impl_->step({.type = RAFT_RECEIVE, .receive = {&imported}});
+    if (stands_in) own->role = RAFT_STANDBY;
+    return update;
 }
 
 RaftCore::Update RaftCore::timeout() { return impl_->step({.type = RAFT_TIMEOUT}); }

@@ -40,6 +40,14 @@ struct Entry {
     GABION_FIELDS(term, kind, data)
 };
 
+/// The data of an entry of that kind.
+struct Commands {
+    WallTime time;
+    std::vector<std::string> commands;
+
+    GABION_FIELDS(time, commands)
+};
+
 struct LogPosition {
     std::uint64_t index = 0;
     std::uint64_t term = 0;

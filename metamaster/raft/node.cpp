@@ -11,12 +11,14 @@ constexpr std::size_t max_log_bytes = 64 * MiB;
 constexpr std::size_t entry_overhead = 64;
 constexpr Duration checkpoint_period = 5min;
 
-struct Commands {
-    WallTime time;
-    std::vector<std::string> commands;
-
-    GABION_FIELDS(time, commands)
-};
+bool is_sole_voter(NodeId self, const Membership& applied, const std::vector<Entry>& log) {
+    const auto newest = std::ranges::find(log | std::views::reverse, EntryKind::membership, &Entry::kind);
+    const std::vector<Member> members =
+        newest == log.rend() ? applied.members : decode_members(newest->data).value_or(applied.members);
+    const auto is_self = [self](const Member& member) { return member.id == self; };
+    return !members.empty() &&
+           std::ranges::all_of(members, [&](const Member& member) { return member.voter == is_self(member); });
+}
 
 }  // namespace
 
@@ -29,10 +31,15 @@ Node::Node(const Env& env, Tuning tuning, Member self, RaftStorage& storage, Pee
       apply_(std::move(apply)),
       core_(env, self_, tuning.election_timeout),
       snapshot_(storage.applied()),
+      last_entry_time_(env.loop.now()),
       tasks_(env.loop) {
     std::vector<Entry> entries;
     for (std::uint64_t index = storage.first_index(); index <= storage.last_index(); ++index)
         entries.push_back(storage.entry(index));
+    // The library lets a sole voter lead again in its old term. Its crash may have lost entries of that term which it
+    // had sent to a master that is joining, and new ones would then pass for those.
+    if (is_sole_voter(self_.id, storage.membership(), entries))
+        vote_position_ = storage.save({storage.stamp().hard_state.term + 1, self_.id});
     act(core_.start(storage.stamp().hard_state, snapshot_, storage.membership(), storage.first_index(),
                     std::move(entries)));
     tasks_.spawn(watch(keep_time()));
@@ -49,6 +56,8 @@ void Node::act(RaftCore::Update update) {
     if (update.hard_state_changed) vote_position_ = storage_.save(core_.hard_state());
     if (!update.entries.empty()) {
         for (Unsynced& earlier : unsynced_) earlier.last_index = std::min(earlier.last_index, update.first_index - 1);
+        // The library's own entry at an election gives nobody a lease.
+        if (!core_.is_leader() || update.entries.back().kind != EntryKind::barrier) last_entry_time_ = env_.loop.now();
         const Journal::Position position = storage_.append(update.first_index, std::move(update.entries));
         unsynced_.push_back({position, storage_.last_index()});
     }
@@ -205,6 +214,7 @@ Task<Result<>> Node::install_checkpoint(RaftMessage offer) {
     env_.log.probe("master installed a checkpoint");
     env_.log.info("catching up from a checkpoint at entry {}", position.index);
     unsynced_.clear();
+    last_entry_time_ = env_.loop.now();
     snapshot_ = position;
     CO_TRY(co_await storage_.switch_spaces(position, membership));
     act(core_.snapshot_installed(position, membership));

@@ -29,6 +29,9 @@ public:
     [[nodiscard]] std::uint64_t match_index(NodeId member) const { return core_.match_index(member); }
     RaftStorage& storage() { return storage_; }
 
+    /// No entry in this master's log was submitted later than this.
+    [[nodiscard]] Instant last_entry_time() const { return last_entry_time_; }
+
     /// Notified when the role or the term may have changed.
     Signal& stepped() { return stepped_; }
 
@@ -63,6 +66,7 @@ private:
     OnApplied on_applied_;
     RaftCore core_;
     LogPosition snapshot_;  ///< The last that the core was told of.
+    Instant last_entry_time_;
     Journal::Position vote_position_ = 0;
     std::deque<Unsynced> unsynced_;
     std::deque<std::pair<Journal::Position, RaftCore::Outgoing>> held_back_;
