@@ -64,12 +64,15 @@ Task<> Ledger::submit_proposals() {
             commands.push_back(std::move(proposed_.front().command));
             entry.results.push_back(proposed_.front().result);
         }
-        co_await journal.await_room(bytes);
-        entry.time = env_.loop.now();
+        // Raft refuses entries while it tries to hand over to another master, which may come to nothing.
+        while (entry.index == 0) {
+            co_await journal.await_room(bytes);
+            if (!is_leading()) co_return;
+            entry.time = env_.loop.now();
+            entry.index = node_.submit(commands).value_or(0);
+            if (entry.index == 0) co_await node_.stepped().wait();
+        }
         wants_renewal_ = false;
-        const Result<std::uint64_t> index = is_leading() ? node_.submit(commands) : deposed();
-        if (!index) co_return;
-        entry.index = *index;
         submitted_.push_back(std::move(entry));
     }
 }

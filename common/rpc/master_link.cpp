@@ -6,6 +6,7 @@ namespace gabion {
 namespace {
 
 constexpr Duration survey_period = 100ms;
+constexpr Duration refresh_period = 1s;
 constexpr Duration patience = 250ms;
 constexpr Duration hello_timeout = 3s;
 
@@ -47,6 +48,10 @@ Task<Result<std::shared_ptr<Channel>>> MasterLink::find_leader(Deadline deadline
             co_return fail(Errc::permission_denied, "the masters refuse this key or these settings ({})", troubles());
         }
     }
+    // It must hear of new masters while one that it knows is still there to tell.
+    for (Master& master : masters_) {
+        if (master.settings.key.control == leader_->peer()) begin_asking(master, refresh_period);
+    }
     co_return leader_;
 }
 
@@ -61,12 +66,14 @@ Task<Result<>> MasterLink::await_answer(RawCall& call, const std::shared_ptr<Cha
 }
 
 void MasterLink::survey() {
-    for (Master& master : masters_) {
-        if (master.asking || env_.loop.now() < master.asked + survey_period) continue;
-        master.asking = true;
-        master.asked = env_.loop.now();
-        tasks_.spawn(ask(master));
-    }
+    for (Master& master : masters_) begin_asking(master, survey_period);
+}
+
+void MasterLink::begin_asking(Master& master, Duration period) {
+    if (master.asking || env_.loop.now() < master.asked + period) return;
+    master.asking = true;
+    master.asked = env_.loop.now();
+    tasks_.spawn(ask(master));
 }
 
 Task<> MasterLink::ask(Master& master) {

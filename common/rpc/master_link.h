@@ -53,6 +53,7 @@ private:
     Task<Result<std::shared_ptr<Channel>>> find_leader(Deadline deadline);
     Task<Result<>> await_answer(RawCall& call, const std::shared_ptr<Channel>& leader, Deadline deadline);
     void survey();
+    void begin_asking(Master& master, Duration period);
     Task<> ask(Master& master);
     void learn(const std::vector<MasterAddress>& masters, bool is_current);
     [[nodiscard]] std::string troubles() const;

@@ -50,6 +50,7 @@ Task<Result<>> Registrar::begin_session(const Caller& caller, const RegisterDisk
     disk.session = request.session;
     disk.registered = disk.has_lease = false;
     disk.roster_generation = 0;
+    disk.shunned_until = Instant::min();
     disk.drops.clear();
     disks_.heard_from(disk, caller);
     co_return {};

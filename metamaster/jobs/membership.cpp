@@ -12,6 +12,7 @@ bool is_same(const MasterAddress& one, const MasterAddress& other) {
 }
 
 /// The next membership, if it should change. `caught_up` is an index that a member must have before it votes.
+/// A leader that is itself to go hands over instead.
 std::optional<std::vector<Member>> next_step(Node& node, const Peers& peers, const std::vector<MasterAddress>& wanted,
                                              std::uint64_t caught_up) {
     std::vector<Member> members = node.storage().membership().members;
@@ -52,6 +53,12 @@ std::optional<std::vector<Member>> next_step(Node& node, const Peers& peers, con
     };
     if (2 * std::ranges::count_if(members, is_working) <= std::ranges::count_if(members, &Member::voter))
         return std::nullopt;
+    if (std::ranges::count(members, node.self().id, &Member::id) == 0) {
+        // Had it logged its own removal and then lost touch, it could neither lead nor vote, and nor could the others
+        // win.
+        node.hand_over(std::ranges::find_if(members, is_working)->id);
+        return std::nullopt;
+    }
     return members;
 }
 

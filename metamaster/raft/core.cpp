@@ -77,8 +77,12 @@ struct Importer {
 
     void operator()(const RequestVote& body) const {
         message.type = RAFT_REQUEST_VOTE;
-        message.request_vote = {vote_version,   term,  message.server_id, body.last.index,
-                                body.last.term, false, body.pre_vote};
+        message.request_vote = {vote_version,   term,         message.server_id, body.last.index,
+                                body.last.term, body.invited, body.pre_vote};
+    }
+    void operator()(const TimeoutNow& body) const {
+        message.type = RAFT_TIMEOUT_NOW;
+        message.timeout_now = {0, term, body.last.index, body.last.term};
     }
     void operator()(const Vote& body) const {
         message.type = RAFT_REQUEST_VOTE_RESULT;
@@ -116,7 +120,10 @@ void export_body(const raft_message& message, RaftCore::Outgoing& outgoing) {
     if (message.type == RAFT_REQUEST_VOTE) {
         const raft_request_vote& body = message.request_vote;
         out.term = body.term;
-        out.body = RequestVote{{body.last_log_index, body.last_log_term}, body.pre_vote};
+        out.body = RequestVote{{body.last_log_index, body.last_log_term}, body.pre_vote, body.disrupt_leader};
+    } else if (message.type == RAFT_TIMEOUT_NOW) {
+        out.term = message.timeout_now.term;
+        out.body = TimeoutNow{{message.timeout_now.last_log_index, message.timeout_now.last_log_term}};
     } else if (message.type == RAFT_REQUEST_VOTE_RESULT) {
         const raft_request_vote_result& body = message.request_vote_result;
         out.term = body.term;
@@ -254,7 +261,7 @@ RaftCore::Update RaftCore::receive(RaftMessage message, const Membership& snapsh
     if (stands_in) {
         own->role = RAFT_VOTER;
         // Nor does the library ever let a standby forget its leader.
-        imported.request_vote.disrupt_leader =
+        imported.request_vote.disrupt_leader |=
             impl_->loop.now() > impl_->leader_heard + std::chrono::milliseconds(impl_->state.election_timeout);
     }
     if (imported.type == RAFT_APPEND_ENTRIES && message.term >= hard_state().term)
@@ -273,6 +280,10 @@ Result<RaftCore::Update> RaftCore::submit(EntryKind kind, std::string data) {
     Result<Update> update = impl_->try_step({.type = RAFT_SUBMIT, .submit = {views.data(), 1}});
     if (!update) raft_free(views.front().batch);
     return update;
+}
+
+Result<RaftCore::Update> RaftCore::hand_over(NodeId successor) {
+    return impl_->try_step({.type = RAFT_TRANSFER, .transfer = {raw(successor)}});
 }
 
 RaftCore::Update RaftCore::persisted(std::uint64_t index) {

@@ -45,6 +45,7 @@ public:
     Update receive(RaftMessage message, const Membership& snapshot_membership = {});
     Update timeout();
     Result<Update> submit(EntryKind kind, std::string data);
+    Result<Update> hand_over(NodeId successor);
     Update persisted(std::uint64_t index);
     Update membership_committed(const Membership& membership);
     Update snapshot_taken(LogPosition last, const Membership& membership, std::size_t trailing);

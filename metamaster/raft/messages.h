@@ -58,8 +58,9 @@ struct LogPosition {
 struct RequestVote {
     LogPosition last;
     bool pre_vote = false;
+    bool invited = false;  ///< By the leader, so its followers need not wait to lose touch with it.
 
-    GABION_FIELDS(last, pre_vote)
+    GABION_FIELDS(last, pre_vote, invited)
 };
 
 struct Vote {
@@ -91,12 +92,19 @@ struct InstallSnapshot {
     GABION_FIELDS(last)
 };
 
+/// From a leader that is leaving, to the master that should stand for election at once.
+struct TimeoutNow {
+    LogPosition last;
+
+    GABION_FIELDS(last)
+};
+
 struct RaftMessage {
     GABION_REQUEST(raft, Done)
     Member from;
     NodeId to{};
     std::uint64_t term = 0;
-    std::variant<RequestVote, Vote, AppendEntries, Appended, InstallSnapshot> body;
+    std::variant<RequestVote, Vote, AppendEntries, Appended, InstallSnapshot, TimeoutNow> body;
 
     GABION_FIELDS(from, to, term, body)
 };

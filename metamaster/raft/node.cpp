@@ -123,6 +123,10 @@ Result<std::uint64_t> Node::submit(EntryKind kind, std::string data) {
     return storage_.last_index();
 }
 
+void Node::hand_over(NodeId successor) {
+    if (Result<RaftCore::Update> update = core_.hand_over(successor)) act(std::move(*update));
+}
+
 Task<Result<>> Node::keep_time() {
     for (;;) {
         timer_ = core_.next_timeout();

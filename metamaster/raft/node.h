@@ -21,6 +21,9 @@ public:
     /// Gives the entry's index. Commands are stamped with this master's wall time.
     Result<std::uint64_t> submit(const std::vector<std::string>& commands);
     Result<std::uint64_t> submit(const std::vector<Member>& members);
+    /// Tries, for one election timeout, to make another voter the leader. Nothing can be submitted meanwhile.
+    void hand_over(NodeId successor);
+
     void on_applied(OnApplied listener) { on_applied_ = std::move(listener); }
 
     [[nodiscard]] const Member& self() const { return self_; }
