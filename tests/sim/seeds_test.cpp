@@ -14,20 +14,50 @@ TEST(Simulation, SeedReplaysExactly) {
     }
 }
 
-constexpr std::uint64_t shards = 10;
-constexpr std::uint64_t seeds_per_shard = 30;
+/// The production code's other probes are too rare to count on, and directed tests reach each of them.
+constexpr auto probes = std::to_array<std::string_view>({
+    "append sent again",
+    "appender moved to the next chunk",
+    "checkpoint found the disk full",
+    "chunk repaired",
+    "client began a new lease",
+    "client lease expired",
+    "delegation recalled",
+    "excluded replica outlived its lease",
+    "hung disk fell silent",
+    "idle primary retired",
+    "leader took over",
+    "master installed a checkpoint",
+    "membership changed",
+    "mutation overtook another",
+    "primary replaced",
+    "read moved on from a replica",
+    "repeated mutation recognised",
+    "replica caught up",
+    "replica copied",
+    "replica found damaged",
+    "replica rebalanced",
+    "stale replica dropped",
+    "stale replica refused a read",
+    "stray chunk file removed",
+    "fsck found a flaw",
+    "operator added a chunk server",
+    "operator added a master",
+    "operator changed a file's copies",
+    "operator removed a chunk server",
+    "operator removed the leader",
+    "operator wiped a master",
+});
 
-class FixedSeeds : public testing::TestWithParam<std::uint64_t> {};
-
-TEST_P(FixedSeeds, KeepEveryPromise) {
-    for (std::uint64_t index = 1; index <= seeds_per_shard; ++index) {
-        const std::uint64_t seed = (GetParam() * seeds_per_shard) + index;
-        const Report report = run_seed(seed);
+TEST(Simulation, FixedSeedsKeepEveryPromiseAndReachTheRareBranches) {
+    Probes reached;
+    for (std::uint64_t seed = 1; seed <= 300; ++seed) {
+        Report report = run_seed(seed);
         EXPECT_FALSE(report.failure) << *report.failure << "\nSee it again with: gabion-sim --verbose --seed " << seed;
+        reached.merge(report.probes);
     }
+    for (const std::string_view probe : probes) EXPECT_TRUE(reached.contains(probe)) << "no seed reached: " << probe;
 }
-
-INSTANTIATE_TEST_SUITE_P(Simulation, FixedSeeds, testing::Range<std::uint64_t>(0, shards));
 
 }  // namespace
 }  // namespace gabion::sim
