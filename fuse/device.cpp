@@ -76,13 +76,9 @@ Result<> Device::mount(const std::filesystem::path& mountpoint, const std::vecto
 }
 
 void Device::note_greeting(ByteView request) {
-    struct {
-        fuse_in_header header;
-        fuse_init_in offer;
-    } greeting{};
-    std::memcpy(&greeting, request.data(), std::min(sizeof greeting, request.size()));
-    greeting_ = greeting.header.unique;
-    maps_uncached_files_ = (greeting.offer.flags2 & allow_uncached_mmap) != 0;
+    fuse_in_header header{};
+    std::memcpy(&header, request.data(), std::min(sizeof header, request.size()));
+    greeting_ = header.unique;
 }
 
 // libfuse 3.14 passes neither of these wishes on, so they are added to its answer. A kernel ignores what it does not

@@ -47,9 +47,6 @@ public:
     /// The `context` of the mount that the request came to.
     static void* context_of(fuse_req_t request) { return static_cast<Device*>(fuse_req_userdata(request))->context_; }
 
-    /// Whether the kernel allows a shared mapping of a descriptor that bypasses the page cache, as Linux 6.6 does.
-    [[nodiscard]] bool maps_uncached_files() const { return maps_uncached_files_; }
-
 private:
     void note_greeting(ByteView request);
     static ssize_t send(int descriptor, iovec* parts, int count, void* device);
@@ -58,7 +55,7 @@ private:
     fuse_session* session_ = nullptr;
     void* context_ = nullptr;
     std::optional<std::uint64_t> greeting_;  ///< The number of the INIT request.
-    bool maps_uncached_files_ = false;
+
     Buffer request_;  ///< The request that is being passed on. The data of a write starts at its second block.
 };
 

@@ -15,12 +15,10 @@ constexpr Duration page_patience = 1s;
 
 // A descriptor cannot leave the page cache when the delegation goes, and there it is not quite safe: when a file has
 // grown, the kernel raises its size before it drops the last page, so another reader may see the zeros that fill it.
-// Hence the page cache is used only on request, or where a writable shared mapping cannot be had without it.
+// Hence the page cache is used only on request.
 bool KernelCache::suits(int flags) const {
-    const int access = flags & O_ACCMODE;
     // It would split appends at page edges, and cost a write-only descriptor a copy for nothing.
-    if (access == O_WRONLY || (flags & (O_APPEND | O_DIRECT)) != 0) return false;
-    return page_cache_ || (access == O_RDWR && !device_.maps_uncached_files());
+    return page_cache_ && (flags & O_ACCMODE) != O_WRONLY && (flags & (O_APPEND | O_DIRECT)) == 0;
 }
 
 std::shared_ptr<KernelCache::File> KernelCache::track(InodeId inode) {

@@ -4,6 +4,7 @@ namespace gabion {
 namespace {
 
 constexpr Duration connect_timeout = 3s;
+constexpr Duration forsaken_after = 2s;
 
 Result<Envelope> open_envelope(std::string_view head) {
     if (!head.empty() && head.front() != wire_version) {
@@ -17,6 +18,7 @@ Result<Envelope> open_envelope(std::string_view head) {
 
 RawCall::RawCall(std::shared_ptr<Channel> channel, std::uint64_t id) : channel_(std::move(channel)), id_(id) {
     channel_->calls_.emplace(id, this);
+    channel_->silent_since_ = std::min(channel_->silent_since_, channel_->loop_.now());
     if (channel_->failure_) answer_ = std::unexpected(*channel_->failure_);
 }
 
@@ -93,6 +95,7 @@ Task<> Channel::read() {
         if (on_failure_) co_await connection_->drain();
         Result<Frame> frame = co_await connection_->receive();
         last_heard_ = loop_.now();
+        silent_since_ = calls_.size() > 1 ? last_heard_ : never;
         state = frame ? co_await deliver(std::move(*frame)) : std::unexpected(frame.error());
     }
     if (state.error().code == Errc::malformed || state.error().code == Errc::unsupported) {
@@ -136,6 +139,8 @@ void Channel::fail_calls(Error error) {
     }
     if (on_failure_) on_failure_();
 }
+
+bool Channel::is_forsaken() const { return calls_.empty() && silent_since_ < loop_.now() - forsaken_after; }
 
 void Channel::close() {
     const std::shared_ptr<Channel> keep = shared_from_this();

@@ -157,6 +157,10 @@ public:
     [[nodiscard]] const KeyBytes& peer() const { return peer_; }
     [[nodiscard]] Instant last_heard() const { return last_heard_; }
 
+    /// Whether callers have given up on it, and nothing has come since. After a partition, TCP may not try to send what
+    /// is stuck there for many seconds, so a new connection is quicker.
+    [[nodiscard]] bool is_forsaken() const;
+
 private:
     friend class RawCall;
     friend class Incoming;
@@ -182,6 +186,7 @@ private:
     std::uint64_t next_id_ = 0;
     std::map<std::uint64_t, RawCall*> calls_;
     Instant last_heard_;
+    Instant silent_since_ = never;  ///< When the first request was sent that nothing has been heard after.
     Semaphore reply_credit_{96 * MiB};
     TaskGroup tasks_;
 };

@@ -48,6 +48,7 @@ ChannelPool::~ChannelPool() {
 
 const std::shared_ptr<Channel>& ChannelPool::to(const Endpoint& server) {
     std::shared_ptr<Channel>& channel = channels_[server];
+    if (channel && plane_ == Plane::data && channel->is_forsaken()) channel->close();
     if (!channel || channel->failure()) channel = Channel::dial(env_, plane_, server, dispatch_);
     return channel;
 }

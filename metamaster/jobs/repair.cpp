@@ -10,6 +10,7 @@ namespace {
 constexpr std::size_t page_size = 256;
 constexpr Duration pause = 250ms;
 constexpr Duration retry_after = 3s;
+constexpr Duration start_grace = 20s;
 constexpr std::size_t retirements_at_once = 8;
 
 }  // namespace
@@ -52,13 +53,15 @@ std::optional<Goal> Repair::plan(const Chunk& chunk) const {
     if (live.empty()) return std::nullopt;
     if (chunks_.suspects().contains(chunk.id) || live.size() > chunk.copies) return goal;
 
-    // A server that is only restarting will be back before its replicas could be copied. A last copy cannot wait.
+    // A server that is only restarting will be back before its replicas could be copied. A last copy cannot wait,
+    // except when the whole cluster may be starting.
     const auto may_return = [this](DiskId id) {
         const DiskState& disk = disks_.all().at(id);
         return disks_.is_dead(id) && !disk.record.is_leaving() && !disks_.is_replaced(disk) &&
                env_.loop.now() < disk.silent_at + tuning_.repair_delay;
     };
-    const std::size_t awaited = live.size() > 1 ? std::ranges::count_if(chunk.replicas, may_return) : 0;
+    const bool is_starting = env_.loop.now() < began_ + std::min(start_grace, tuning_.repair_delay);
+    const std::size_t awaited = live.size() > 1 || is_starting ? std::ranges::count_if(chunk.replicas, may_return) : 0;
     std::erase_if(live, [this](DiskId id) { return disks_.all().at(id).record.is_leaving(); });
     if (live.size() + awaited >= chunk.copies) {
         return live.size() >= chunk.copies && chunk.replicas.size() > chunk.copies ? std::optional(goal) : std::nullopt;

@@ -39,6 +39,7 @@ private:
     Disks& disks_;
     const Placement& placement_;
     Chunks& chunks_;
+    Instant began_ = env_.loop.now();
     std::map<ChunkId, Instant> resting_until_;  ///< Chunks whose last repair did not help.
     TaskGroup tasks_;
 };

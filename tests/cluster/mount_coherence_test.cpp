@@ -123,6 +123,7 @@ TEST_P(TwoMounts, UnlinkedFileStaysUsableOnBoth) {
 }
 
 TEST_P(TwoMounts, RecallWritesBackTheDirtyPagesOfAMapping) {
+    if (!may_map_shared()) GTEST_SKIP() << "this kernel maps only files in its page cache";
     const Descriptor file(a / "mapped", O_RDWR | O_CREAT);
     file.write("before");
     void* memory = mmap(nullptr, 6, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0);

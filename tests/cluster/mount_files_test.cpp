@@ -105,6 +105,7 @@ TEST_F(MountFiles, TimesAreKeptToTheNanosecondAndMovedByChanges) {
 }
 
 TEST_P(MountData, SharedMappingReachesAnotherMountAtMsync) {
+    if (!may_map_shared()) GTEST_SKIP() << "this kernel maps only files in its page cache";
     constexpr std::size_t size = 3 * MiB;
     const std::string bytes = random_bytes(size, 1);
     Descriptor file(a / "mapped", O_RDWR | O_CREAT);

@@ -103,7 +103,10 @@ TEST_F(Operation, RestartingEveryServerCopiesNothingEvenIfOneIsLate) {
     crash(cluster().nodes());
     Node& late = node("chunk4");
     restart(cluster().masters());
-    restart(disks_but(late));
+    for (Node* disk : disks_but(late)) {
+        world_.run_for(2s);
+        restart({disk});
+    }
     world_.run_for(20s);
     restart({&late});
     await_health();

@@ -1,9 +1,11 @@
 #include "tests/support/cluster/cluster_test.h"
 
 #include <fuse_lowlevel.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 #include <fstream>
 #include <iostream>
 
@@ -160,6 +162,11 @@ void MountTest::SetUp() {
     a = directory() / "mnt";
     if (status_of(a).st_dev == status_of(directory()).st_dev) throw std::runtime_error("`local up` mounted nothing");
     b = mount("b");
+}
+
+bool EitherCacheTest::may_map_shared() {
+    utsname system{};
+    return GetParam() || (uname(&system) == 0 && strverscmp(system.release, "6.6") >= 0);
 }
 
 void EitherCacheTest::SetUp() {

@@ -98,6 +98,9 @@ public:
 
 protected:
     void SetUp() override;
+
+    /// Before Linux 6.6 it takes the page cache.
+    [[nodiscard]] static bool may_map_shared();
 };
 
 }  // namespace gabion::test
