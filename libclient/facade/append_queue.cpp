@@ -103,7 +103,7 @@ Result<> AppendQueue::usable() const {
 bool AppendQueue::due() const {
     if (waiting_.empty() || in_flight_.size() >= max_in_flight) return false;
     return in_flight_.empty() || waiting_.size() > 1 ||
-           waiting_.front().size >= std::max(least_worth_sending, window_ * 5 / 16);
+           waiting_.front().size >= std::clamp(window_ * 5 / 16, least_worth_sending, batch_size / 2);
 }
 
 std::unexpected<Error> AppendQueue::refusal() const {

@@ -30,7 +30,7 @@ private:
     [[nodiscard]] std::vector<DiskId> disks_up() const;
     Task<> repair(ChunkId chunk, Semaphore::Permit turn);
     Task<> keep_retiring();
-    Task<> retire(ChunkId chunk, std::uint64_t version, Semaphore::Permit turn);
+    Task<> retire(ChunkId id, std::uint64_t version, Semaphore::Permit turn);
     Task<> forget_replaced_disks();
 
     Env env_;

@@ -24,7 +24,7 @@ struct TcpStream::State {
 
 TcpStream::~TcpStream() {
     std::error_code ignored;
-    if (state_) state_->socket.close(ignored);
+    if (state_) std::ignore = state_->socket.close(ignored);
 }
 
 Result<TcpStream> TcpStream::adopt(EventLoop& loop, Descriptor socket) {

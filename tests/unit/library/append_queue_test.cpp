@@ -57,10 +57,19 @@ TEST_F(AppendQueues, ALargeBatchIsPipelined) {
 }
 
 TEST_F(AppendQueues, ARecordIsNeverSplitAndALargeOneGoesAloneInItsTurn) {
-    for (const std::size_t size : {600 * KiB, 600 * KiB, 16 * MiB, 300 * KiB}) add(size);
+    for (const std::size_t size : {600 * KiB, 600 * KiB, 16 * MiB, 700 * KiB}) add(size);
     std::vector<std::size_t> sizes;
     for (const auto& batch : take_all()) sizes.push_back(batch.size);
-    EXPECT_THAT(sizes, testing::ElementsAre(600 * KiB, 600 * KiB, 16 * MiB, 300 * KiB));
+    EXPECT_THAT(sizes, testing::ElementsAre(600 * KiB, 600 * KiB, 16 * MiB, 700 * KiB));
+}
+
+TEST_F(AppendQueues, ABatchIsWorthSendingAtAboutAThirdOfWhatIsOutstanding) {
+    add(700 * KiB);
+    take_all();
+    add(300 * KiB);
+    EXPECT_TRUE(take_all().empty());
+    add(24 * KiB);
+    EXPECT_EQ(take_all().at(0).size, 324 * KiB);
 }
 
 TEST_F(AppendQueues, ARefusedRecordDoesNoHarm) {
