@@ -77,7 +77,7 @@ Task<Result<client::Created>> OpenFiles::open_taken_name(Call call, InodeId dire
 
 Answer OpenFiles::read(Call call, std::uint64_t number, std::uint64_t offset, std::size_t size) {
     const Buffer bytes = CO_TRY(co_await open_.at(number).handle->read(offset, size, call.deadline));
-    fuse_reply_buf(call.request, text_of(bytes.span()).data(), bytes.size());
+    fuse_reply_buf(call.request, reinterpret_cast<const char*>(bytes.data()), bytes.size());
     co_return {};
 }
 

@@ -167,7 +167,13 @@ Task<> Primary::replicate(Replicate request) {
     bytes_in_flight_ += mutation.size;
     const Deadline deadline = context_.env.loop.after(peer_timeout(bytes_in_flight_));
     for (Call<Replicate>& call : calls) {
-        co_await call.wait(deadline);
+        // A secondary that works through a queue keeps answering, so silence need not be borne as long as the queue.
+        const Instant sent = context_.env.loop.now();
+        const auto patience = [&] {
+            return std::min(deadline, std::max(sent, call.channel()->last_heard()) + peer_timeout(mutation.size));
+        };
+        while (!co_await call.wait(patience()) && context_.env.loop.now() < patience()) {
+        }
         const Result<Stored> stored = call.result();
         if (!stored) co_return resign(stored.error().message);
         if (stored->full) full_until_ = context_.env.loop.after(full_for);

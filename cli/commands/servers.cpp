@@ -133,6 +133,7 @@ Result<> run_master(const std::filesystem::path& file) {
 Result<> run_chunk_server(const std::filesystem::path& file) {
     const ChunkServerConfig config = TRY(load_chunk_server_config(file));
     std::vector<Unit> units;
+    units.reserve(config.disks.size());
     for (const DiskConfig& own : config.disks) {
         units.push_back({fmt::format("disk {}", own.settings.address), own.directory,
                          [&own](Env env, Disk& disk) { return chunk::start(std::move(env), disk, own.settings); }});

@@ -88,7 +88,7 @@ Result<DiskSettings> Layout::disk_of(const std::string& name) const {
 }
 
 Result<std::string> Layout::add_chunk_server(Admin& admin) {
-    const std::string name = numbered("chunk", chunk_servers_.size() + 1).back();
+    std::string name = numbered("chunk", chunk_servers_.size() + 1).back();
     const fs::path file = settings_file(root_, name);
     const DiskSettings model = TRY(disk_of(chunk_servers_[0]));
     const std::string address = exists(file) ? TRY(disk_of(name)).address : loopback(TRY(free_loopback_ports(1))[0]);

@@ -24,6 +24,20 @@ constexpr Duration slow_time = 10s;
 constexpr Duration growth_wait = 1s;
 constexpr int damage_tries = 3;
 
+/// Returns once one of the calls has succeeded, or all have failed, or at the deadline.
+Task<> await_any_data(Loop& loop, std::list<Call<ReadChunk>>& calls, Deadline deadline) {
+    Signal answered;
+    std::size_t open = calls.size();
+    const auto watch = [&](Call<ReadChunk>& call) -> Task<> {
+        co_await call.wait(never);
+        open = call.result() || open == 0 ? 0 : open - 1;
+        answered.notify();
+    };
+    TaskGroup watchers(loop);
+    for (Call<ReadChunk>& call : calls) watchers.spawn(watch(call));
+    co_await answered.until([&] { return open == 0; }, deadline);
+}
+
 }  // namespace
 
 void ChunkIo::forget_places() {
@@ -117,11 +131,9 @@ Task<Result<ChunkData>> ChunkIo::read_any(const Place& place, const ReadChunk& r
         if (failed_with(call.result(), Errc::unavailable)) context_.slow_until[*replica] = loop.after(slow_time);
         context_.env.log.probe("read moved on from a replica");
     }
-    // If they are all just slow, the first to have been asked are the nearest to answering.
-    for (const Deadline patience = std::min(deadline, loop.after(silence_limit)); Call<ReadChunk> & call : calls) {
-        if (calls.size() > 1 && !co_await call.wait(patience) &&
-            loop.now() > call.channel()->last_heard() + silence_limit)
-            call.channel()->close();
+    // They may all just be slow, or waiting for a version change.
+    if (calls.size() > 1) co_await await_any_data(loop, calls, std::min(deadline, loop.after(silence_limit)));
+    for (const Call<ReadChunk>& call : calls) {
         Result<ChunkData> data = call.result();
         if (data || data.error().code == Errc::lease_lost) co_return data;
         if (problem.code == Errc::damaged) problem = data.error();

@@ -26,6 +26,7 @@ Evidence last_contrary(const std::vector<Evidence>& evidence, const Cell::Readin
 Result<> check(Cell cell) {
     cell.assignments.push_back({.value = 0, .start = -1ns, .latest = -1ns});
     std::vector<Evidence> evidence;
+    evidence.reserve(cell.assignments.size());
     for (const auto& assignment : cell.assignments)
         evidence.push_back({assignment.value, assignment.start, assignment.latest});
 

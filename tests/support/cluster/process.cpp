@@ -134,7 +134,7 @@ std::string status_field(pid_t pid, const std::string& name) {
 bool is_running(pid_t pid) {
     const std::string state = status_field(pid, "State");
     if (!state.starts_with('Z') && !state.starts_with('X')) return !state.empty();
-    return std::atoi(status_field(pid, "Threads").c_str()) > 1;
+    return std::strtol(status_field(pid, "Threads").c_str(), nullptr, 10) > 1;
 }
 
 void expect_no_crash(const std::string& source, const std::string& text) {
