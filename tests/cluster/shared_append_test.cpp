@@ -104,6 +104,7 @@ TEST_F(SharedAppend, EightWritersLandEveryRecordOnceAndTailSeesTheSame) {
                                            must(connect().appender("log")), script));
     }
     std::vector<Offsets> returned;
+    returned.reserve(running.size());
     for (auto& writer : running) returned.push_back(writer.get());
 
     const std::string file = read_file(b / "log");

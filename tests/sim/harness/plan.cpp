@@ -23,6 +23,7 @@ std::set<Enum> draw_some(Dice& dice, Enum first, Enum last) {
 template <class Enum>
 std::string names_of(const std::set<Enum>& values, std::span<const std::string_view> names) {
     std::vector<std::string_view> chosen;
+    chosen.reserve(values.size());
     for (const Enum value : values) chosen.push_back(names[std::to_underlying(value)]);
     return chosen.empty() ? "none" : fmt::format("{}", fmt::join(chosen, ","));
 }
