@@ -44,8 +44,13 @@ protected:
         return "127.0.0.2" + taken.substr(taken.find(':'));
     }
 
+    /// They are emptied first, or the server could mend them from the descriptors that it still has open.
     void remove_chunk_files(const std::string& server) const {
-        for (const fs::path& file : fs::directory_iterator(directory() / server / "data" / "chunks")) remove(file);
+        for (const fs::path& file : fs::directory_iterator(directory() / server / "data" / "chunks")) {
+            std::error_code replaced_meanwhile;
+            resize_file(file, 0, replaced_meanwhile);
+            remove(file);
+        }
     }
 
     const std::string data = random_bytes(3 * MiB, 1);
