@@ -153,7 +153,8 @@ Task<Result<>> Operator::change_servers() {
     // The lemon may come back with a new disk, which nobody has drained.
     const bool for_good = server != nemesis_.lemon() && !dice_.one_in(3);
     for (Node* node : cluster_.named(server)) node->leaving = for_good;
-    CO_TRY(co_await cluster_.await_health(patience));
+    // One that was only just added may not have joined yet.
+    CO_TRY(co_await cluster_.await_health(patience, server));
     CO_TRY(co_await change_node(server, NodeAction::drain));
     if (for_good) co_return co_await remove_server(server);
     co_await sleep(dice_.between(1ms, 3s));

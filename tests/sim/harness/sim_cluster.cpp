@@ -208,8 +208,10 @@ Task<Result<>> SimCluster::await_status(std::function<bool(const ClusterStatus&)
     }
 }
 
-Task<Result<>> SimCluster::await_health(Duration limit) {
-    const auto healthy = [this](const ClusterStatus& status) {
+Task<Result<>> SimCluster::await_health(Duration limit, std::string with_server) {
+    const auto healthy = [&](const ClusterStatus& status) {
+        if (!with_server.empty() && std::ranges::count(status.disks, with_server, &DiskStatus::server) == 0)
+            return false;
         return status.health == Health::ok && status.chunks_to_repair == 0 &&
                std::cmp_greater_equal(std::ranges::count_if(status.disks, &DiskStatus::up), disks().size());
     };

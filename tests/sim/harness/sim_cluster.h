@@ -111,7 +111,7 @@ public:
 
     /// Tasks for the admin's process. They fail with the last status if it does not come right within `limit`.
     Task<Result<>> await_status(std::function<bool(const ClusterStatus&)> wanted, Duration limit);
-    Task<Result<>> await_health(Duration limit);
+    Task<Result<>> await_health(Duration limit, std::string with_server = {});
 
     /// How servers with sound disks gave up, or failed to start.
     [[nodiscard]] const std::vector<std::string>& surprises() const { return surprises_; }
