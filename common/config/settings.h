@@ -27,7 +27,7 @@ struct ClusterSettings {
     std::vector<MasterAddress> masters;  ///< One, three or five, and other numbers while they are being changed.
 };
 
-/// What has a sound default. Masters read the first group, and pass on to the others what they need.
+/// What has a sound default. docs/settings.md says which kind of server reads each.
 struct Tuning {
     std::uint64_t copies = 3;             ///< Of each new file's chunks: 1 to 5.
     std::uint64_t chunk_size = 64 * MiB;  ///< A multiple of the block size, and no less than the largest record.
