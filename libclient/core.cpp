@@ -1,140 +1,105 @@
 #include "libclient/core.h"
 
-#include "libclient/cache/file_table.h"
-#include "libclient/paths.h"
+#include "common/posix/rules.h"
+#include "libclient/names/ahead.h"
+#include "libclient/names/changes.h"
+#include "libclient/names/lookups.h"
+#include "libclient/names/paths.h"
 
 namespace gabion::client {
-
-struct Parts {
-    Parts(const Env& env, const ClientSettings& settings)
-        : context(env, settings),
-          service(env.loop),
-          masters(env, settings.cluster, std::bind_front(&Parts::dispatch, this)),
-          lease(env, masters, settings.label, {[this] { files.wake_all(); }, std::bind_front(&Parts::absorb, this)}),
-          files(context, lease) {
-        service.on(*this, &Parts::recall);
-    }
-
-    Task<> dispatch(Incoming incoming) {
-        service.dispatch(std::move(incoming));
-        co_return;
-    }
-
-    Task<Result<Done>> recall(Recall notice) {
-        if (const auto file = files.find(notice.inode); file && notice.cuts > 0) {
-            file->confirm_cuts(notice.cuts);
-        } else if (file) {
-            file->recall();
-        }
-        co_return Done{};
-    }
-
-    void absorb(const InodeView& view) const {
-        if (const auto file = files.find(view.attributes.inode)) file->absorb(view);
-    }
-
-    Context context;
-    Service service;
-    MasterLink masters;
-    Lease lease;
-    FileTable files;
-};
-
 namespace {
 
-/// An inode, complete with what only its delegation or its open chunk can tell.
-struct Description {
-    Stat stat;
-    InodeView view;
-    TailLength tail;
-};
+enum class Return : std::uint8_t { at_once, when_durable };
 
-std::optional<Stat> cached_stat(const Parts& parts, InodeId inode) {
-    const auto file = parts.files.find(inode);
-    return file ? file->cached_stat() : std::nullopt;
+/// Has `run(workspace)` try to make a change ahead of the masters. Gives the workspace if it has.
+template <class Run>
+Task<Result<std::shared_ptr<Workspace>>> try_ahead(Parts& parts, Return when, Deadline deadline, Run run) {
+    std::shared_ptr<Workspace> space = CO_TRY(co_await parts.workspace(deadline));
+    const Result<ahead::Number> number = co_await run(*space);
+    if (failed_with(number, Errc::lease_lost) || !CO_TRY(number)) co_return nullptr;
+    if (when == Return::at_once) co_return space;
+    if (const Result<> durable = co_await space->stream.await_durable(**number, deadline); !durable)
+        co_return fail(Errc::outcome_unknown, "{}; the change may still take effect", durable.error().message);
+    co_return space;
 }
 
-/// Nothing if the view is out of date, and the master must be asked again.
-Task<Result<std::optional<Description>>> complete(Parts& parts, InodeView view, std::uint64_t delegations_ended,
+std::unique_ptr<Opening> new_opening(Parts& parts, const Workspace& space, InodeId inode, Access access) {
+    return std::make_unique<Opening>(parts, inode, access, space.session, parts.files.lock_losses);
+}
+
+/// Nothing if the file needs a hold. A reader has the bytes from the start, since nothing else would keep them.
+Task<Result<std::unique_ptr<Opening>>> open_small(Parts& parts, Workspace& space, InodeId inode, Access access,
                                                   Deadline deadline) {
-    const std::shared_ptr<Session> session = CO_TRY(co_await parts.lease.session(deadline));
-    if (const auto stat = cached_stat(parts, view.attributes.inode)) co_return Description{*stat, std::move(view)};
-    const bool was_buffering = view.hold == HoldWish{HoldMode::write, true};
-    if (was_buffering && delegations_ended != parts.files.delegations_ended) co_return std::nullopt;
-
-    ChunkIo io(parts.context, session);
-    const auto measured = co_await measure(io, view, deadline);
-    if (failed_with(measured, Errc::not_found) || failed_with(measured, Errc::lease_lost)) co_return std::nullopt;
-    co_return Description{{CO_TRY(measured).first}, std::move(view), measured->second};
+    if (access == Access::write) CO_TRY(co_await ahead::prepare_to_write(space, inode, deadline));
+    const std::shared_ptr<SmallFile> small = space.small_files.open(inode, access);
+    if (!small) co_return nullptr;
+    std::unique_ptr<Opening> opening = new_opening(parts, space, inode, access);
+    small->join(*opening);
+    if (access == Access::read && !CO_TRY(co_await small->load(deadline))) co_return nullptr;
+    co_return opening;
 }
 
-Task<Result<Description>> describe(Parts& parts, InodeId inode, std::string name, Deadline deadline) {
-    for (;;) {
-        const std::uint64_t delegations_ended = parts.files.delegations_ended;
-        Outcome outcome = CO_TRY(co_await parts.lease.call(GetInode{.inode = inode, .name = name}, deadline));
-        if (outcome.obstacle) {
-            CO_TRY(co_await parts.lease.make_way(*outcome.obstacle, deadline));
-        } else if (auto found =
-                       CO_TRY(co_await complete(parts, std::move(outcome.inodes.at(0)), delegations_ended, deadline))) {
-            co_return std::move(*found);
-        }
-    }
+Task<Result<std::unique_ptr<Opening>>> open_once(Parts& parts, InodeId inode, Access access, Deadline deadline) {
+    const std::shared_ptr<Workspace> space = CO_TRY(co_await parts.workspace(deadline));
+    if (std::unique_ptr<Opening> small = CO_TRY(co_await open_small(parts, *space, inode, access, deadline)))
+        co_return small;
+    const std::shared_ptr<void> uncovered = CO_TRY(co_await uncover(*space, inode, deadline));
+    std::unique_ptr<Opening> opening = new_opening(parts, *space, inode, access);
+    opening->held = std::make_unique<HeldFile>(parts.files.get(inode), access, opening->lock_losses_seen);
+    CO_TRY(co_await opening->held->file().ready(access, deadline));
+    co_return opening;
 }
 
-/// Repeats `attempt` until it is neither in a lost session nor behind an obstacle.
-Task<Result<Outcome>> persist(Parts& parts, std::function<Task<Result<Outcome>>()> attempt, Deadline deadline) {
-    for (;;) {
-        Result<Outcome> outcome = co_await attempt();
-        if (failed_with(outcome, Errc::lease_lost)) continue;
-        if (!outcome || !outcome->obstacle) co_return outcome;
-        CO_TRY(co_await parts.lease.make_way(*outcome->obstacle, deadline));
-    }
+/// The hold comes with the outcome, so that must be seen even if the caller has gone.
+Task<Result<Outcome>> make_and_hold(Parts& parts, std::shared_ptr<Workspace> space, std::shared_ptr<void> /*kept*/,
+                                    Make wanted, Access access, std::shared_ptr<std::unique_ptr<Opening>> opening) {
+    const Outcome outcome = CO_TRY(co_await space->session->submit(wanted, ChangeQueue::ordinary, never));
+    if (outcome.obstacle) co_return outcome;
+    const InodeView& view = outcome.inodes.at(0);
+    const std::shared_ptr<OpenFile> file = parts.files.get(view.id());
+    file->adopt(space->session, view);
+    *opening = new_opening(parts, *space, view.id(), access);
+    (*opening)->held = std::make_unique<HeldFile>(file, access, parts.files.lock_losses);
+    co_return outcome;
 }
 
-Task<Result<Outcome>> change(Parts& parts, Change wanted, Deadline deadline) {
-    const auto attempt = [&]() -> Task<Result<Outcome>> {
-        const std::shared_ptr<Session> session = CO_TRY(co_await parts.lease.session(deadline));
-        co_return co_await session->submit(wanted, deadline);
+Task<Result<Outcome>> set_attributes_once(std::shared_ptr<OpenFile> file, std::shared_ptr<void> /*kept*/,
+                                          SetAttributes wanted, Deadline deadline) {
+    co_return co_await file->set_attributes(std::move(wanted), deadline);
+}
+
+/// The attributes after a change. That is made, so no failure from here on may say otherwise.
+Task<Stat> stat_after(Parts& parts, InodeView view, std::uint64_t delegations_ended, Deadline deadline) {
+    if (const auto found = co_await complete(parts, view, delegations_ended, deadline); found && *found)
+        co_return (*found)->stat;
+    const Result<Description> found = co_await describe(parts, view.id(), "", deadline);
+    co_return found ? found->stat : Stat{view.attributes};
+}
+
+Task<Result<>> remove(Parts& parts, Remove wanted, Deadline deadline) {
+    CO_TRY(posix::check_name(wanted.name));
+    const auto run = [&](Workspace& space) { return ahead::remove(space, wanted, deadline); };
+    if (!CO_TRY(co_await try_ahead(parts, wanted.is_directory ? Return::when_durable : Return::at_once, deadline, run)))
+        CO_TRY(co_await put_to_masters(parts, std::move(wanted), deadline));
+    co_return {};
+}
+
+Result<> check_make(const Make& wanted) {
+    TRY(posix::check_name(wanted.name));
+    return posix::check_new_inode(wanted.inode);
+}
+
+/// Makes the inode ahead of the masters, and gives its attributes as they were then.
+Task<Result<std::optional<Stat>>> make_ahead(Parts& parts, Make wanted, Purpose purpose, Return when,
+                                             Deadline deadline) {
+    std::optional<Stat> made;
+    const auto run = [&](Workspace& space) -> Task<Result<ahead::Number>> {
+        const ahead::Number number = CO_TRY(co_await ahead::make(space, wanted, purpose, deadline));
+        if (number) made = Stat{space.names.known_view(wanted.id).attributes};
+        co_return number;
     };
-    co_return co_await persist(parts, attempt, deadline);
-}
-
-/// Lets `work` run to its end even if the caller stops waiting.
-template <class T>
-Task<Result<T>> detached(Parts& parts, Task<Result<T>> work, Deadline deadline) {
-    const Later<std::shared_ptr<Result<T>>> done;
-    const auto run = [](Task<Result<T>> task, Later<std::shared_ptr<Result<T>>> result) -> Task<> {
-        result.set(std::make_shared<Result<T>>(co_await task));
-    };
-    parts.files.tasks.spawn(run(std::move(work), done));
-    if (const auto result = co_await done.get(deadline)) co_return std::move(**result);
-    co_return fail(Errc::outcome_unknown, "the cluster did not answer in time; the change may still take effect");
-}
-
-Task<Result<Outcome>> set_attributes_once(std::shared_ptr<OpenFile> file, SetAttributes wanted, Deadline deadline) {
-    co_return co_await file->set_attributes(wanted, deadline);
-}
-
-Task<Result<Created>> create_and_hold(Parts& parts, Make wanted, Access access, Deadline deadline) {
-    std::shared_ptr<Session> session;
-    Result<Outcome> outcome = Session::lost();
-    while (failed_with(outcome, Errc::lease_lost)) {
-        session = CO_TRY(co_await parts.lease.session(deadline));
-        outcome = co_await session->submit(wanted, never);
-    }
-    const InodeView view = CO_TRY(std::move(outcome)).inodes.at(0);
-    const std::shared_ptr<OpenFile> file = parts.files.get(view.attributes.inode);
-    file->adopt(std::move(session), view);
-    co_return Created{file->cached_stat().value_or(Stat{view.attributes}), std::make_unique<Handle>(file, access)};
-}
-
-Result<> check_sizes(const std::string& name, const std::string& target = {}) {
-    if (name.empty()) return fail(Errc::invalid_argument, "a name may not be empty");
-    if (name.size() > max_name_size)
-        return fail(Errc::name_too_long, "a name may have at most {} bytes", max_name_size);
-    if (target.size() > max_path_size)
-        return fail(Errc::name_too_long, "a link's target may have at most {} bytes", max_path_size);
-    return {};
+    CO_TRY(co_await try_ahead(parts, when, deadline, run));
+    co_return made;
 }
 
 }  // namespace
@@ -155,14 +120,38 @@ Task<Result<ClusterStatus>> Core::status(Env env, ClusterSettings cluster, Deadl
 }
 
 Task<Result<>> Core::disconnect(Deadline deadline) {
+    const Result<> synced = co_await sync(deadline);
+    if (failed_with(synced, Errc::timed_out)) co_return synced;
+    if (const std::shared_ptr<Workspace> space = parts_->current; space && !space->session->is_lost()) {
+        Result<> closed = co_await space->claims.yield_all(deadline);
+        if (closed) closed = co_await space->stream.close(deadline);
+        if (failed_with(closed, Errc::timed_out)) co_return closed;
+    }
     if (!co_await parts_->files.await_empty(deadline)) co_return fail(Errc::timed_out, "files are still being written");
-    co_return co_await parts_->lease.stop(deadline);
+    CO_TRY(co_await parts_->lease.stop(deadline));
+    co_return synced;
 }
 
-void Core::on_recall(std::function<Task<>(InodeId)> drop) { parts_->files.drop_caches = std::move(drop); }
+void Core::on_recall(std::function<Task<>(Recalled)> drop) { parts_->files.drop_caches = std::move(drop); }
+
+Task<Result<>> Core::sync(Deadline deadline) {
+    if (const std::shared_ptr<Workspace> space = parts_->current; space && !space->session->is_lost()) {
+        space->small_files.store_all();
+        const Result<> durable = co_await space->stream.await_durable(space->stream.pushed(), deadline);
+        if (!failed_with(durable, Errc::lease_lost)) CO_TRY(durable);
+    }
+    if (!std::exchange(parts_->lost_changes, false)) co_return {};
+    co_return fail(Errc::lease_lost, "{}, and its last changes may have been undone", Session::lost().error().message);
+}
+
+std::optional<Stat> Core::peek(InodeId directory, const std::string& name) {
+    const std::optional<Result<Stat>> found = cached_lookup(*parts_, directory, name);
+    return found && *found ? std::optional(**found) : std::nullopt;
+}
 
 Task<Result<Stat>> Core::lookup(InodeId directory, std::string name, Deadline deadline) {
-    CO_TRY(check_sizes(name));
+    CO_TRY(posix::check_name(name));
+    if (std::optional<Result<Stat>> found = cached_lookup(*parts_, directory, name)) co_return std::move(*found);
     co_return CO_TRY(co_await describe(*parts_, directory, std::move(name), deadline)).stat;
 }
 
@@ -177,8 +166,13 @@ Task<Result<std::string>> Core::read_link(InodeId inode, Deadline deadline) {
     co_return std::move(view.target);
 }
 
+Task<Result<Xattrs>> Core::xattrs(InodeId inode, Deadline deadline) {
+    if (const InodeView* view = parts_->current ? parts_->current->names.view(inode) : nullptr) co_return view->xattrs;
+    co_return CO_TRY(co_await describe(*parts_, inode, "", deadline)).view.xattrs;
+}
+
 Task<Result<DirectoryPage>> Core::list(InodeId directory, std::string after_name, Deadline deadline) {
-    return parts_->lease.call(ListDirectory{.directory = directory, .after_name = std::move(after_name)}, deadline);
+    return client::list(*parts_, directory, std::move(after_name), deadline);
 }
 
 Task<Result<Usage>> Core::usage(Deadline deadline) { return parts_->lease.call(GetUsage{}, deadline); }
@@ -192,40 +186,74 @@ Task<Result<Location>> Core::locate(std::string path, Deadline deadline) {
 }
 
 Task<Result<Stat>> Core::make(InodeId directory, std::string name, NewInode inode, Deadline deadline) {
-    CO_TRY(check_sizes(name, inode.target));
-    const Outcome outcome =
-        CO_TRY(co_await change(*parts_, Make{directory, std::move(name), std::move(inode)}, deadline));
-    co_return Stat{outcome.inodes.at(0).attributes};
+    const Make wanted{directory, std::move(name), std::move(inode)};
+    CO_TRY(check_make(wanted));
+    if (const auto made = CO_TRY(co_await make_ahead(*parts_, wanted, Purpose::make, Return::when_durable, deadline)))
+        co_return *made;
+    co_return Stat{CO_TRY(co_await put_to_masters(*parts_, wanted, deadline)).inodes.at(0).attributes};
 }
 
 Task<Result<Created>> Core::create(InodeId directory, std::string name, NewInode inode, Access access,
                                    Deadline deadline) {
-    CO_TRY(check_sizes(name, inode.target));
-    Make wanted{directory, std::move(name), std::move(inode), hold_for(access)};
-    co_return co_await detached(*parts_, create_and_hold(*parts_, std::move(wanted), access, deadline), deadline);
+    const Make wanted{directory, std::move(name), std::move(inode), hold_for(access)};
+    CO_TRY(check_make(wanted));
+    if (wanted.inode.kind != InodeKind::file) co_return fail(Errc::invalid_argument, "only a file can be opened");
+    const Purpose purpose = access == Access::write ? Purpose::write_file : Purpose::make;
+    // One that needs a hold at once gets it with the name, so that nobody can delete it in between.
+    const bool may_run_ahead = wanted.hold.delegated && !(parts_->current && parts_->current->small_files.is_full());
+    if (const auto made = may_run_ahead
+                              ? CO_TRY(co_await make_ahead(*parts_, wanted, purpose, Return::at_once, deadline))
+                              : std::nullopt) {
+        std::unique_ptr<Opening> opening = new_opening(*parts_, *parts_->current, made->attributes.inode, access);
+        parts_->current->small_files.add(made->attributes.inode)->join(*opening);
+        co_return Created{*made, std::make_unique<Handle>(std::move(opening))};
+    }
+    const auto opening = std::make_shared<std::unique_ptr<Opening>>();
+    const auto attempt = [&](const std::shared_ptr<Workspace>& space, std::shared_ptr<void> kept) {
+        return parts_->files.detached(make_and_hold(*parts_, space, std::move(kept), wanted, access, opening),
+                                      deadline);
+    };
+    const Attributes made = CO_TRY(co_await put_to_masters(*parts_, wanted, deadline, attempt)).inodes.at(0).attributes;
+    co_return Created{cached_stat(*parts_, made.inode).value_or(Stat{made}),
+                      std::make_unique<Handle>(std::move(*opening))};
+}
+
+Task<Result<Stat>> Core::link(InodeId inode, Location name, Deadline deadline) {
+    CO_TRY(posix::check_name(name.name));
+    const std::uint64_t delegations_ended = parts_->files.delegations_ended;
+    const Outcome outcome =
+        CO_TRY(co_await put_to_masters(*parts_, AddName{inode, name.directory, std::move(name.name)}, deadline));
+    co_return co_await stat_after(*parts_, outcome.inodes.at(0), delegations_ended, deadline);
 }
 
 Task<Result<std::unique_ptr<Handle>>> Core::open(InodeId inode, Access access, Deadline deadline) {
-    const std::shared_ptr<OpenFile> file = parts_->files.get(inode);
-    auto handle = std::make_unique<Handle>(file, access);
-    CO_TRY(co_await file->ready(access, deadline));
-    co_return handle;
+    for (;;) {
+        Result<std::unique_ptr<Opening>> opening = co_await open_once(*parts_, inode, access, deadline);
+        if (!failed_with(opening, Errc::lease_lost)) co_return std::make_unique<Handle>(CO_TRY(std::move(opening)));
+    }
 }
 
 Task<Result<Stat>> Core::set_attributes(InodeId inode, AttributeChanges changes, Deadline deadline) {
+    CO_TRY(posix::check_changes(changes));
+    std::optional<Stat> changed;
+    const auto run = [&](Workspace& space) -> Task<Result<ahead::Number>> {
+        const ahead::Number number = CO_TRY(co_await ahead::set_attributes(space, inode, changes, deadline));
+        if (number) changed = Stat{space.names.known_view(inode).attributes};
+        co_return number;
+    };
+    if (CO_TRY(co_await try_ahead(*parts_, Return::when_durable, deadline, run))) co_return *changed;
+
     SetAttributes wanted{inode, changes};
     // Appends that the master has not heard of would later pass for newer than this mtime.
     if (changes.modified && !cached_stat(*parts_, inode))
         wanted.tail = CO_TRY(co_await describe(*parts_, inode, "", deadline)).tail;
     const std::uint64_t delegations_ended = parts_->files.delegations_ended;
-    const auto attempt = [&] {
-        return detached(*parts_, set_attributes_once(parts_->files.get(inode), wanted, deadline), deadline);
+    const auto attempt = [&](const std::shared_ptr<Workspace>& /*space*/, std::shared_ptr<void> kept) {
+        return parts_->files.detached(set_attributes_once(parts_->files.get(inode), std::move(kept), wanted, deadline),
+                                      deadline);
     };
-    const InodeView view = CO_TRY(co_await persist(*parts_, attempt, deadline)).inodes.at(0);
-    // The change is made, so no failure from here on may say otherwise.
-    if (const auto found = co_await complete(*parts_, view, delegations_ended, deadline); found && *found)
-        co_return (*found)->stat;
-    co_return (co_await stat(inode, deadline)).value_or(Stat{view.attributes});
+    const Outcome outcome = CO_TRY(co_await put_to_masters(*parts_, wanted, deadline, attempt));
+    co_return co_await stat_after(*parts_, outcome.inodes.at(0), delegations_ended, deadline);
 }
 
 Task<Result<std::uint32_t>> Core::copies(InodeId inode, Deadline deadline) {
@@ -233,27 +261,25 @@ Task<Result<std::uint32_t>> Core::copies(InodeId inode, Deadline deadline) {
 }
 
 Task<Result<>> Core::set_copies(InodeId inode, std::uint32_t copies, Deadline deadline) {
-    CO_TRY(co_await change(*parts_, SetCopies{inode, copies}, deadline));
+    CO_TRY(co_await put_to_masters(*parts_, SetCopies{inode, copies}, deadline));
     co_return {};
 }
 
 Task<Result<>> Core::unlink(InodeId directory, std::string name, Deadline deadline) {
-    CO_TRY(check_sizes(name));
-    CO_TRY(co_await change(*parts_, Remove{directory, std::move(name), false}, deadline));
-    co_return {};
+    return remove(*parts_, {directory, std::move(name), false}, deadline);
 }
 
 Task<Result<>> Core::remove_directory(InodeId directory, std::string name, Deadline deadline) {
-    CO_TRY(check_sizes(name));
-    CO_TRY(co_await change(*parts_, Remove{directory, std::move(name), true}, deadline));
-    co_return {};
+    return remove(*parts_, {directory, std::move(name), true}, deadline);
 }
 
 Task<Result<>> Core::rename(Location from, Location to, Replace replace, Deadline deadline) {
-    CO_TRY(check_sizes(from.name));
-    CO_TRY(check_sizes(to.name));
-    Rename wanted{from.directory, std::move(from.name), to.directory, std::move(to.name), replace == Replace::allowed};
-    CO_TRY(co_await change(*parts_, std::move(wanted), deadline));
+    CO_TRY(posix::check_name(from.name));
+    CO_TRY(posix::check_name(to.name));
+    const Rename wanted{from.directory, std::move(from.name), to.directory, std::move(to.name), replace};
+    const auto run = [&](Workspace& space) { return ahead::rename(space, wanted, deadline); };
+    if (!CO_TRY(co_await try_ahead(*parts_, Return::when_durable, deadline, run)))
+        CO_TRY(co_await put_to_masters(*parts_, wanted, deadline));
     co_return {};
 }
 

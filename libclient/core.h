@@ -17,7 +17,7 @@
 // still land, with Errc::outcome_unknown. Any call may be cancelled, with the same meaning as its deadline passing.
 namespace gabion::client {
 
-class OpenFile;
+struct Opening;
 struct Parts;
 
 enum class Access : std::uint8_t {
@@ -27,26 +27,44 @@ enum class Access : std::uint8_t {
     append,  ///< Everything that `write` may do, and record append. Nothing is cached or buffered.
 };
 
+inline bool writes(Access access) { return access == Access::write || access == Access::append; }
+
 struct Stat {
     Attributes attributes;
-    /// Until when the caller may reuse them, unless `on_recall` names the inode first. In the past without a
-    /// delegation.
+    /// Until when the caller may reuse them, unless a recall names the inode first. In the past without a delegation.
     Instant valid_until;
+    /// From `lookup` and `peek`: the same for the name, unless a recall names it, or its whole directory.
+    Instant name_valid_until;
 };
+
+/// What the caller must stop reusing. It is never told of the effects of its own calls.
+struct Recalled {
+    InodeId inode{};      ///< If any: its attributes, extended attributes and data.
+    InodeId directory{};  ///< If any: its attributes, and...
+    std::string name;     ///< ...this entry, if any, which is about to be made, removed or replaced.
+    /// ...and every entry, with the attributes of those that are not directories. Most of them will not change.
+    bool whole = false;
+};
+
+enum class Blocking : std::uint8_t { no, yes };
+enum class Seek : std::uint8_t { data, hole };
 
 /// One open of a file, which keeps it alive even if it is unlinked. It must outlive its calls, and the Core must
 /// outlive it. Destroying it without `flush` still writes what is buffered, but nobody hears of a failure.
 class Handle {
 public:
-    Handle(std::shared_ptr<OpenFile> file, Access access);
+    explicit Handle(std::unique_ptr<Opening> opening);
     Handle(const Handle&) = delete;
     Handle& operator=(const Handle&) = delete;
     ~Handle();
 
     [[nodiscard]] InodeId inode() const;
 
-    /// Whether the caller may keep what it reads, until `on_recall` names the inode.
+    /// Whether the caller may keep what it reads, until a recall names the inode.
     [[nodiscard]] bool delegated() const;
+
+    /// Whether the client has lost a lease since this was opened. Others may then have written what it had cached.
+    [[nodiscard]] bool outlived_lease() const;
 
     /// Shorter than `size` only at the end of the file.
     Task<Result<Buffer>> read(std::uint64_t offset, std::size_t size, Deadline deadline);
@@ -62,13 +80,30 @@ public:
     /// Calls that overlap are pipelined, and land in the order they started. None lands without those ahead of it.
     Task<Result<std::uint64_t>> append(Buffer records, Deadline deadline);
 
-    /// Returns once every write that has returned is on disk. Each handle hears once of a write that was lost.
+    /// Returns once the file's creation, and every write and change of attributes that has returned, is on disk.
+    /// Each handle hears once of a write that was lost.
     Task<Result<>> flush(Deadline deadline);
 
+    /// Turns those bytes into zeros, and frees the whole blocks among them. The size stays.
+    Task<Result<>> punch(std::uint64_t offset, std::uint64_t size, Deadline deadline);
+
+    /// Where the first data or hole at or after `offset` is. The end of the file counts as a hole. Nothing if there is
+    /// none, or if `offset` is not within the file.
+    Task<Result<std::optional<std::uint64_t>>> seek(std::uint64_t offset, Seek what, Deadline deadline);
+
+    /// Sets, changes or removes a lock, across the cluster. Without blocking, it fails with Errc::would_block. If it
+    /// fails or is cancelled, no lock is gained. An owner's locks also go with the handle that it last locked through.
+    /// Removing locks costs nothing if the owner has none.
+    ///
+    /// If the client loses its lease while it has locks on a file, the handles that were open then fail every later
+    /// read, write and new lock with Errc::lease_lost.
+    Task<Result<>> lock(Lock wanted, Blocking blocking, Deadline deadline);
+
+    /// A lock that is in the way of `wanted`, if there is one.
+    Task<Result<std::optional<Lock>>> find_lock(Lock wanted, Deadline deadline);
+
 private:
-    std::shared_ptr<OpenFile> file_;
-    Access access_;
-    std::uint64_t losses_seen_;
+    std::unique_ptr<Opening> opening_;
 };
 
 struct Created {
@@ -83,7 +118,6 @@ struct Location {
 };
 
 enum class LastLink : std::uint8_t { follow, keep };
-enum class Replace : std::uint8_t { allowed, refused };
 
 class Core {
 public:
@@ -99,14 +133,22 @@ public:
     /// Gives the client lease back, so that nobody has to wait for it to run out. Destroy every Handle first.
     Task<Result<>> disconnect(Deadline deadline);
 
-    /// Before a delegation is given up, `drop` is awaited: it must discard what the caller has kept of that file.
-    /// Reads and writes are served meanwhile.
-    void on_recall(std::function<Task<>(InodeId)> drop);
+    /// Before another client may change what is cached here, `drop` is awaited. It must return once the caller has
+    /// discarded that, or its time has run out. Calls are served meanwhile.
+    void on_recall(std::function<Task<>(Recalled)> drop);
+
+    /// `create`, `unlink`, and changes to the attributes of a file that is open for writing may return a few
+    /// milliseconds before they are on disk. Other changes do not, and take the earlier ones with them if they are in
+    /// the same directory. This waits for all, and fails once if some were lost with a lease.
+    Task<Result<>> sync(Deadline deadline);
 
     Task<Result<Stat>> lookup(InodeId directory, std::string name, Deadline deadline);
     Task<Result<Stat>> stat(InodeId inode, Deadline deadline);
     Task<Result<std::string>> read_link(InodeId inode, Deadline deadline);
+    Task<Result<Xattrs>> xattrs(InodeId inode, Deadline deadline);
     Task<Result<DirectoryPage>> list(InodeId directory, std::string after_name, Deadline deadline);
+    /// What `lookup` would give, if the name exists and that needs no waiting. So it is for most of a fresh listing.
+    std::optional<Stat> peek(InodeId directory, const std::string& name);
     Task<Result<Usage>> usage(Deadline deadline);
 
     /// Paths start at the root, with or without a leading slash, and may hold ".", ".." and symbolic links.
@@ -118,7 +160,11 @@ public:
     Task<Result<Stat>> make(InodeId directory, std::string name, NewInode inode, Deadline deadline);
     Task<Result<Created>> create(InodeId directory, std::string name, NewInode inode, Access access, Deadline deadline);
 
+    /// Gives an inode that is no directory, and has a name, another.
+    Task<Result<Stat>> link(InodeId inode, Location name, Deadline deadline);
+
     Task<Result<std::unique_ptr<Handle>>> open(InodeId inode, Access access, Deadline deadline);
+    /// Extended attributes are changed here too. ACLs and the mode are kept in step.
     Task<Result<Stat>> set_attributes(InodeId inode, AttributeChanges changes, Deadline deadline);
     /// How many copies the file has, or what is made in the directory will have. Setting it for a file also changes
     /// the chunks it has, in the background.

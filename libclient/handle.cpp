@@ -1,191 +1,106 @@
-#include "common/base/scope_exit.h"
-#include "libclient/cache/file_table.h"
-#include "libclient/core.h"
+// A handle's calls go to its small file for as long as that can take them, and then to its hold.
+#include "common/posix/locks.h"
+#include "libclient/names/lookups.h"
+#include "libclient/parts.h"
 
 namespace gabion::client {
 namespace {
 
-constexpr std::size_t pieces_read_at_once = 8;
+Task<Result<HeldFile*>> held(Opening& opening, Deadline deadline) {
+    if (const std::shared_ptr<SmallFile> small = opening.small) CO_TRY(co_await small->promote(deadline));
+    co_return opening.held.get();
+}
 
-/// What a queued write costs beyond its bytes, so that very many tiny ones are bounded too.
-constexpr std::uint64_t write_overhead = 512;
-
-/// An fsync costs no trip to the master, as long as the mtime there is no older than this.
-constexpr Duration report_period = 1s;
-
-std::unexpected<Error> no_room_in_time() { return fail(Errc::timed_out, "earlier writes did not end in time"); }
-
-Task<Result<Buffer>> read_piece(OpenFile& file, Access access, std::uint64_t offset, std::size_t size,
-                                Deadline deadline) {
-    for (;;) {
-        const std::shared_ptr<Tenure> tenure = CO_TRY(co_await file.ready(access, deadline));
-        // Taken first, so that every write that it counts has been waited for.
-        const std::optional<Attributes> known = file.attributes();
-        const std::uint64_t epoch = file.epoch();
-        if (known && offset >= known->size) co_return Buffer();
-        if (known && !co_await tenure->writer.drain(deadline, offset, offset + size)) co_return no_room_in_time();
-
-        Result<Buffer> bytes;
-        if (!known) {
-            bytes = co_await tenure->reader.read(offset, size, false, deadline);
-        } else if (const std::size_t within = std::min(size, known->size - offset);
-                   tenure->writer.idle() && file.attributes()) {
-            bytes = co_await tenure->read_ahead.read(offset, within, file.attributes()->size, deadline);
-        } else {
-            bytes = co_await tenure->reader.read(offset, within, true, deadline);
-        }
-        // If the file was cut meanwhile, or could have been, zeros may have been taken for a hole that never was.
-        const bool may_be_cut = known && (file.epoch() != epoch || !tenure->io.session().is_valid());
-        if (!failed_with(bytes, Errc::lease_lost) && !(bytes && may_be_cut)) co_return bytes;
-    }
+Result<> check_writable(const Opening& opening, std::uint64_t offset, std::uint64_t size) {
+    if (!writes(opening.access)) return fail(Errc::permission_denied, "the file is not open for writing");
+    if (offset > max_file_size || size > max_file_size - offset)
+        return fail(Errc::too_large, "a file may have at most {} bytes", max_file_size);
+    if (opening.loss) return std::unexpected(*opening.loss);
+    return {};
 }
 
 }  // namespace
 
-Handle::Handle(std::shared_ptr<OpenFile> file, Access access)
-    : file_(std::move(file)), access_(access), losses_seen_(file_->losses()) {
-    file_->add_handle(access);
+Handle::Handle(std::unique_ptr<Opening> opening) : opening_(std::move(opening)) {}
+
+Handle::~Handle() = default;
+
+InodeId Handle::inode() const { return opening_->inode; }
+
+bool Handle::delegated() const {
+    return opening_->small ? opening_->small->is_usable() : opening_->held->file().may_cache();
 }
 
-Handle::~Handle() { file_->remove_handle(access_); }
-
-InodeId Handle::inode() const { return file_->inode(); }
-
-bool Handle::delegated() const { return file_->may_cache(); }
+bool Handle::outlived_lease() const { return opening_->session->is_lost(); }
 
 Task<Result<Buffer>> Handle::read(std::uint64_t offset, std::size_t size, Deadline deadline) {
-    const Context& context = file_->table().context;
-    const std::uint64_t piece_size = context.settings.piece_size;
-    if (offset >= max_file_size || size == 0) co_return Buffer();
-    size = std::min(size, max_file_size - offset);
-    if (size <= piece_size) co_return co_await read_piece(*file_, access_, offset, size, deadline);
-
-    std::vector<Buffer> parts;
-    for (std::size_t asked = 0; asked < size;) {
-        std::vector<Task<Result<Buffer>>> reads;
-        for (; asked < size && reads.size() < pieces_read_at_once; asked += piece_size) {
-            reads.push_back(read_piece(*file_, access_, offset + asked, std::min(piece_size, size - asked), deadline));
-        }
-        for (bool first = true; const Result<Buffer>& part : co_await all_of(context.env.loop, std::move(reads))) {
-            const std::size_t done = parts.size() * piece_size;
-            const bool is_short = CO_TRY(part).size() < std::min(piece_size, size - done);
-            // It may have been read before the piece ahead of it, when the file was shorter than that one shows.
-            if (is_short && !first) {
-                asked = done;
-                break;
-            }
-            parts.push_back(*part);
-            if (is_short) co_return join(parts);
-            first = false;
-        }
+    while (const std::shared_ptr<SmallFile> small = opening_->small) {
+        if (std::optional<Buffer> bytes = CO_TRY(co_await small->read(offset, size, deadline)))
+            co_return std::move(*bytes);
+        if (const Result<> promoted = co_await small->promote(deadline); !failed_with(promoted, Errc::not_found))
+            CO_TRY(promoted);
     }
-    co_return join(parts);
+    co_return co_await opening_->held->read(offset, size, deadline);
 }
 
 Task<Result<Buffer>> Handle::follow(std::uint64_t offset, std::size_t size, Deadline deadline) {
-    if (access_ != Access::follow && access_ != Access::append)
+    if (opening_->access != Access::follow && opening_->access != Access::append)
         co_return fail(Errc::invalid_argument, "the file is not open for following");
-    if (size == 0) co_return Buffer();
-    size = std::min(size, file_->table().context.settings.piece_size);
-    for (;;) {
-        const std::shared_ptr<Tenure> tenure = CO_TRY(co_await file_->ready(access_, deadline));
-        Result<Buffer> bytes = co_await tenure->reader.follow(offset, size, deadline);
-        if (!failed_with(bytes, Errc::lease_lost)) co_return bytes;
-    }
+    co_return co_await opening_->held->follow(offset, size, deadline);
 }
 
 Task<Result<>> Handle::write(std::uint64_t offset, Buffer data, Deadline deadline) {
-    if (access_ != Access::write && access_ != Access::append)
-        co_return fail(Errc::permission_denied, "the file is not open for writing");
-    if (offset > max_file_size || data.size() > max_file_size - offset)
-        co_return fail(Errc::too_large, "a file may have at most {} bytes", max_file_size);
-    Context& context = file_->table().context;
-    std::vector<Writer::Completion> completions;
-    std::shared_ptr<Tenure> tenure;
-    const auto cut_short = [&, whole = data.size()](const Error& cause) {
-        return data.size() == whole ? std::unexpected(cause)
-                                    : fail(Errc::outcome_unknown, "{}; part of the write may land", cause.message);
-    };
-    while (!data.empty()) {
-        const Buffer piece = data.slice(0, std::min(data.size(), context.settings.piece_size));
-        Semaphore::Permit credit = co_await context.write_budget.acquire(piece.size() + write_overhead, deadline);
-        auto entry = credit ? co_await file_->ready_to_mutate(access_, deadline) : no_room_in_time();
-        if (!entry) co_return cut_short(entry.error());
-        if (file_->losses() > losses_seen_) co_return cut_short(file_->last_loss());
-        tenure = entry->first;
-        file_->note_write(offset + piece.size());
-        if (file_->may_cache()) {
-            tenure->writer.write_behind(offset, piece, std::move(credit));
-        } else {
-            completions.push_back(tenure->writer.write_through(offset, piece, std::move(credit)));
-        }
-        offset += piece.size();
-        data = data.from(piece.size());
+    CO_TRY(check_writable(*opening_, offset, data.size()));
+    if (data.empty()) co_return {};
+    if (const std::shared_ptr<SmallFile> small = opening_->small) {
+        if (CO_TRY(co_await small->write(offset, data, deadline))) co_return {};
+        CO_TRY(co_await small->promote(deadline));
+        CO_TRY(check_writable(*opening_, offset, data.size()));
     }
-    if (completions.empty()) co_return {};
-    Result<> written;
-    for (const Writer::Completion& completion : completions) {
-        if (written)
-            written =
-                co_await completion.get_or(deadline, fail(Errc::timed_out, "the chunk servers did not answer in time"));
-    }
-    // Other mounts learn from the mtime that their pages are stale, so it changes after the bytes have.
-    if (written && !file_->attributes()) {
-        tenure->unreported.overwrote = true;
-        tenure->unreported.modified = context.env.loop.wall_time();
-        written = co_await tenure->report(deadline);
-    }
-    if (!written) file_->recall();
-    if (failed_with(written, Errc::timed_out) || failed_with(written, Errc::lease_lost)) {
-        co_return fail(Errc::outcome_unknown, "{}; the write may have landed", written.error().message);
-    }
-    co_return written;
+    co_return co_await opening_->held->write(offset, std::move(data), deadline);
 }
 
 Task<Result<std::uint64_t>> Handle::append(Buffer records, Deadline deadline) {
-    if (access_ != Access::append) co_return fail(Errc::permission_denied, "the file is not open for appending");
-    if (records.empty()) co_return fail(Errc::invalid_argument, "a record may not be empty");
-    if (records.size() > max_record_size) {
-        co_return fail(Errc::too_large, "a record of {} bytes is over the limit of {}", records.size(),
-                       max_record_size);
-    }
-    std::optional<AppendQueue::Completion> completion;
-    {
-        // One that is not queued, for whatever reason, takes with it those that are waiting behind it.
-        std::list<bool>& waiting = file_->waiting_appends;
-        const auto doomed = waiting.insert(waiting.end(), false);
-        const ScopeExit leave([&] {
-            if (!completion) std::fill(doomed, waiting.end(), true);
-            waiting.erase(doomed);
-        });
-        const Semaphore::Permit turn = co_await file_->append_order.acquire(1, deadline);
-        Semaphore::Permit credit;
-        if (turn)
-            credit = co_await file_->table().context.write_budget.acquire(records.size() + write_overhead, deadline);
-        if (!credit) co_return no_room_in_time();
-        const auto [tenure, permit] = CO_TRY(co_await file_->ready_to_mutate(access_, deadline));
-        if (*doomed) co_return fail(Errc::timed_out, "an append ahead of this one failed");
-        completion = tenure->appends.push(std::move(records), std::move(credit));
-    }
-    co_return co_await completion->get_or(
-        deadline, fail(Errc::outcome_unknown,
-                       "the cluster did not answer in time; the record is in the file once or not at all"));
+    if (opening_->access != Access::append)
+        co_return fail(Errc::permission_denied, "the file is not open for appending");
+    co_return co_await opening_->held->append(std::move(records), deadline);
 }
 
 Task<Result<>> Handle::flush(Deadline deadline) {
-    if (access_ != Access::write && access_ != Access::append) co_return {};
-    const Loop& loop = file_->table().context.env.loop;
-    if (const std::shared_ptr<Tenure> tenure = file_->tenure()) {
-        if (!co_await tenure->writer.drain(deadline))
-            co_return fail(Errc::timed_out, "writes did not reach the chunk servers in time");
-        if (tenure->unreported.overwrote && loop.now() > file_->last_report + report_period) {
-            file_->last_report = loop.now();
-            // The data is safe whatever becomes of this.
-            std::ignore = co_await tenure->report(deadline);
-        }
-    }
-    if (std::exchange(losses_seen_, file_->losses()) < file_->losses()) co_return std::unexpected(file_->last_loss());
-    co_return {};
+    if (const std::shared_ptr<SmallFile> small = opening_->small) CO_TRY(co_await small->flush(deadline));
+    const Result<> flushed = opening_->small ? Result<>() : co_await opening_->held->flush(deadline);
+    if (const std::optional<Error> loss = std::exchange(opening_->loss, {})) co_return std::unexpected(*loss);
+    co_return flushed;
+}
+
+Task<Result<>> Handle::punch(std::uint64_t offset, std::uint64_t size, Deadline deadline) {
+    CO_TRY(check_writable(*opening_, offset, size));
+    HeldFile* file = CO_TRY(co_await held(*opening_, deadline));
+    co_return co_await file->punch(offset, offset + size, deadline);
+}
+
+Task<Result<std::optional<std::uint64_t>>> Handle::seek(std::uint64_t offset, Seek what, Deadline deadline) {
+    std::optional<Stat> stat = cached_stat(opening_->parts, inode());
+    if (!stat) stat = CO_TRY(co_await describe(opening_->parts, inode(), "", deadline)).stat;
+    const std::uint64_t size = stat->attributes.size;
+    if (offset >= size) co_return std::nullopt;
+    if (opening_->small && opening_->small->is_usable()) co_return what == Seek::data ? offset : size;
+    HeldFile* file = CO_TRY(co_await held(*opening_, deadline));
+    const std::uint64_t found = CO_TRY(co_await file->seek(offset, size, what, deadline));
+    co_return found == size&& what == Seek::data ? std::nullopt : std::optional(found);
+}
+
+Task<Result<>> Handle::lock(Lock wanted, Blocking blocking, Deadline deadline) {
+    CO_TRY(posix::check_lock(wanted));
+    if (opening_->small && wanted.mode == LockMode::none) co_return {};
+    HeldFile* file = CO_TRY(co_await held(*opening_, deadline));
+    co_return co_await file->lock(wanted, blocking, deadline);
+}
+
+Task<Result<std::optional<Lock>>> Handle::find_lock(Lock wanted, Deadline deadline) {
+    CO_TRY(posix::check_lock(wanted));
+    OpenFile& file = CO_TRY(co_await held(*opening_, deadline))->file();
+    co_return co_await file.locks.find(file, wanted, deadline);
 }
 
 }  // namespace gabion::client

@@ -2,6 +2,7 @@
 
 #include "metamaster/jobs/balancer.h"
 #include "metamaster/jobs/collector.h"
+#include "metamaster/jobs/compactor.h"
 #include "metamaster/jobs/membership.h"
 
 namespace gabion::master {
@@ -45,10 +46,14 @@ Leader::Leader(const Env& env, const Tuning& tuning, Ledger& ledger, const Peers
       disks_(env, tuning, inheritance.disks, ledger.predecessors_end()),
       placement_(env, tuning, disks_),
       chunks_(env, ledger, disks_, placement_),
-      mapper_(env, tuning, ledger, disks_, placement_, chunks_, watch_),
+      packs_(env, tuning, ledger, disks_, placement_, chunks_),
+      mapper_(env, tuning, ledger, disks_, placement_, chunks_, packs_, watch_),
       registrar_(env, tuning, ledger, disks_, chunks_),
-      leases_(env, tuning, ledger, disks_, inheritance.clients),
-      names_(env, tuning, ledger, leases_, mapper_, watch_),
+      leases_(env, tuning, ledger, disks_, packs_, inheritance.clients),
+      sharing_(env, ledger, leases_,
+               inheritance.clients.empty() ? Instant::min() : ledger.predecessors_end() + with_margin(cache_lease)),
+      lookups_(tuning, ledger, sharing_),
+      names_(env, tuning, ledger, leases_, sharing_, mapper_, watch_),
       repair_(env, tuning, ledger, disks_, placement_, chunks_),
       reporter_{tuning, ledger, peers, disks_, placement_, leases_, repair_},
       nodes_{ledger, disks_, placement_, chunks_, reporter_},
@@ -62,9 +67,15 @@ Leader::Leader(const Env& env, const Tuning& tuning, Ledger& ledger, const Peers
         return mapper_.locate(gate.data_key_of(caller->peer()), request);
     });
     serve(leases_, &ClientLeases::renew);
-    serve(leases_, &ClientLeases::end);
-    serve(names_, &NamespaceService::get_inode);
-    serve(names_, &NamespaceService::list);
+    serve<EndLease>([this](const Caller&, EndLease request) {
+        sharing_.forget(request.client);
+        return leases_.end(request);
+    });
+    serve(lookups_, &Lookups::get_inode);
+    serve(lookups_, &Lookups::list);
+    serve(lookups_, &Lookups::renew);
+    serve(names_, &NamespaceService::apply_ahead);
+    serve(names_, &NamespaceService::find_lock);
     serve(names_, &NamespaceService::apply_changes);
     serve(names_, &NamespaceService::make_way);
     serve(mapper_, &FileMapper::map);
@@ -77,7 +88,8 @@ Leader::Leader(const Env& env, const Tuning& tuning, Ledger& ledger, const Peers
     serve(checker_, &Checker::check_inode);
     serve(checker_, &Checker::find_orphans);
     jobs_.spawn(keep_balance(env, tuning, ledger, disks_, placement_, chunks_));
-    jobs_.spawn(collect_garbage(env, ledger, disks_, leases_));
+    jobs_.spawn(collect_garbage(env, ledger, disks_, packs_, leases_));
+    jobs_.spawn(compact_packs(env, tuning, ledger, chunks_, packs_));
     jobs_.spawn(steer_membership(env, ledger, peers));
 }
 

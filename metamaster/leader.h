@@ -1,6 +1,7 @@
 #pragma once
 
 #include "metamaster/chunks/registrar.h"
+#include "metamaster/clients/lookups.h"
 #include "metamaster/clients/namespace_service.h"
 #include "metamaster/gate.h"
 #include "metamaster/jobs/checker.h"
@@ -37,10 +38,13 @@ private:
     Disks disks_;
     Placement placement_;
     Chunks chunks_;
+    Packs packs_;
     InodeWatch watch_;
     FileMapper mapper_;
     Registrar registrar_;
     ClientLeases leases_;
+    Sharing sharing_;
+    Lookups lookups_;
     NamespaceService names_;
     Repair repair_;
     Reporter reporter_;

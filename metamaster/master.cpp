@@ -110,6 +110,10 @@ private:
         const auto is_new =
             co_await ledger_->read([](const State& state) { return !state.tables().get(globals_table, {}); });
         if (!is_new || (*is_new && !co_await ledger_->propose(std::move(found)))) co_return;
+        // Masters that were put back to an older state have forgotten ids. No leader issues one each microsecond, so
+        // those all lie below the time.
+        const auto now = std::chrono::floor<std::chrono::microseconds>(env_.loop.wall_time()).time_since_epoch();
+        if (!co_await ledger_->propose(SkipChunkIds{ChunkId(std::max<std::int64_t>(0, now.count()))})) co_return;
         const Result<Leader::Inheritance> inheritance = co_await ledger_->read(Leader::read_inheritance);
         if (!inheritance) co_return;
         leader_.emplace(env_, settings_.tuning, *ledger_, peers_, gate_, *inheritance);

@@ -119,4 +119,14 @@ void Buffer::fill(std::size_t offset, ByteView bytes) const {
     if (!bytes.empty()) std::memcpy(data() + offset, bytes.data(), bytes.size());
 }
 
+Buffer join(const std::vector<Buffer>& parts) {
+    if (parts.size() == 1) return parts.front();
+    std::size_t size = 0;
+    for (const Buffer& part : parts) size += part.size();
+    const Buffer whole = Buffer::allocate(size);
+    for (std::size_t filled = 0; const Buffer& part : parts)
+        whole.fill(std::exchange(filled, filled + part.size()), part.span());
+    return whole;
+}
+
 }  // namespace gabion

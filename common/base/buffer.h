@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace gabion {
 
@@ -41,5 +42,8 @@ private:
     std::shared_ptr<std::byte> data_;
     std::size_t size_ = 0;
 };
+
+/// One buffer of all the parts, copied only if there are several.
+Buffer join(const std::vector<Buffer>& parts);
 
 }  // namespace gabion

@@ -41,6 +41,14 @@ int to_errno(Errc code) {
             return EOPNOTSUPP;
         case Errc::closed:
             return EBADF;
+        case Errc::not_permitted:
+            return EPERM;
+        case Errc::no_attribute:
+            return ENODATA;
+        case Errc::would_block:
+            return EAGAIN;
+        case Errc::too_many_locks:
+            return ENOLCK;
         default:
             return EIO;
     }

@@ -68,7 +68,8 @@ struct ClientSettings {
     std::string label;  ///< Tells an operator who this is, such as "mount /mnt/g on host7".
     std::uint64_t write_buffer_size = 64 * MiB;
     std::uint64_t read_buffer_size = 64 * MiB;
-    std::uint64_t piece_size = 1 * MiB;  ///< File data is read ahead and written behind in pieces of this size.
+    std::uint64_t names_cached = 131072;  ///< With their attributes, each takes about 500 bytes.
+    std::uint64_t piece_size = 1 * MiB;   ///< File data is read ahead and written behind in pieces of this size.
 };
 
 }  // namespace gabion

@@ -29,6 +29,10 @@ public:
     /// With Sync::now, this write (and no other) is durable when it returns.
     virtual Task<Result<>> write(std::uint64_t offset, Buffer data, Sync sync) = 0;
 
+    /// Gives those blocks back to the file system, if it can take them. They must be written before they are read
+    /// again. The file's size stays.
+    virtual Task<Result<>> punch(std::uint64_t offset, std::uint64_t size) = 0;
+
     /// Makes durable every write that has returned. After a failure they may be lost whatever a second call says.
     virtual Task<Result<>> sync() = 0;
 };

@@ -38,7 +38,9 @@ struct LeaseTerms {
     ClientId client{};
     Duration length{};  ///< Counted from when the request was sent.
 
-    GABION_FIELDS(client, length)
+    std::uint64_t chunk_size = 0;
+
+    GABION_FIELDS(client, length, chunk_size)
 };
 
 struct BeginLease {
@@ -63,18 +65,88 @@ struct EndLease {
     GABION_FIELDS(client)
 };
 
-/// One batch of the change stream. A client has one in flight, and a repeat gets the first outcomes.
+/// A client's shared delegations on directories live in the leader's memory, under one short lease of their own. So
+/// reading costs no commit, and a dead reader or a change of leader holds writers up for no longer than this.
+inline constexpr Duration cache_lease = 1s;
+
+struct CacheTerms {
+    /// Rises when all the shared delegations that the client had have ended.
+    std::pair<std::uint64_t, std::uint64_t> epoch;
+    bool renewed = false;  ///< The cache lease runs anew from when the request was sent.
+
+    GABION_FIELDS(epoch.first, epoch.second, renewed)
+};
+
+struct RenewCache {
+    GABION_REQUEST(renew_cache, CacheTerms)
+    ClientId client{};
+
+    GABION_FIELDS(client)
+};
+
+/// A batch may have to wait until other clients have answered an Invalidate. What they need in order to answer takes
+/// a queue of its own.
+enum class ChangeQueue : std::uint8_t { ordinary, prompt };
+constexpr ChangeQueue last_value(ChangeQueue /*tag*/) { return ChangeQueue::prompt; }
+
+inline constexpr std::size_t max_batch_bytes = 512 * KiB;
+
+/// Changes whose callers wait for them. A client has one batch of each queue in flight, and a repeat gets the first
+/// outcomes.
 struct ApplyChanges {
     static constexpr std::size_t max_changes = 64;
     GABION_REQUEST(apply_changes, std::vector<Outcome>)
     ClientId client{};
     std::uint64_t sequence = 0;
-    std::vector<Change> changes;
+    std::vector<TimedChange> changes;
+    ChangeQueue queue = ChangeQueue::ordinary;
 
-    GABION_FIELDS(client, sequence, changes)
+    GABION_FIELDS(client, sequence, changes, queue)
 };
 
-/// Returns once the obstacle is gone. It travels outside the change stream, which must never wait for a recall.
+/// Part of a client's change stream: changes that it has already made in its cache, under exclusive delegations.
+/// They are numbered from one, and those that have been applied before are skipped.
+struct StreamPart {
+    static constexpr std::size_t max_changes = 256;
+    std::uint64_t first = 0;
+    std::vector<TimedChange> changes;
+
+    GABION_FIELDS(first, changes)
+};
+
+/// Gives the errors of the changes that were refused, which only a bug can cause.
+struct ApplyAhead {
+    GABION_REQUEST(apply_ahead, std::vector<Error>)
+    ClientId client{};
+    StreamPart part;
+    PackPlace log;  ///< Once these are applied, so is all that the client has logged before this place.
+
+    GABION_FIELDS(client, part, log)
+};
+
+/// A pack is a series of frames. Each is this, then the bytes of small files, then a stored StreamPart.
+struct PackFrame {
+    static constexpr std::size_t encoded_size = 8;
+    static constexpr std::size_t max_size = 1 * MiB;
+    std::uint32_t data_size = 0;
+    std::uint32_t log_size = 0;
+
+    [[nodiscard]] std::uint64_t size() const { return encoded_size + std::uint64_t{data_size} + log_size; }
+    GABION_FIELDS(data_size, log_size)
+};
+
+/// Gives a lock of another client that is in the way. With `wait`, it first waits a while for there to be none.
+struct FindLock {
+    GABION_REQUEST(find_lock, std::optional<Lock>)
+    ClientId client{};
+    InodeId inode{};
+    Lock wanted;
+    bool wait = false;
+
+    GABION_FIELDS(client, inode, wanted, wait)
+};
+
+/// Returns once the obstacle is gone. It travels apart from changes, so that it holds none up.
 struct MakeWay {
     GABION_REQUEST(make_way, Done)
     ClientId client{};
@@ -83,9 +155,18 @@ struct MakeWay {
     GABION_FIELDS(client, obstacle)
 };
 
+struct InodeAnswer {
+    std::optional<Obstacle> obstacle;
+    std::optional<InodeView> inode;  ///< Nothing if the directory has no such name.
+    bool name_delegated = false;     ///< Whether the client may cache what the name leads to.
+    CacheTerms terms;
+
+    GABION_FIELDS(obstacle, inode, name_delegated, terms)
+};
+
 /// The inode itself, or with a name, that entry of it.
 struct GetInode {
-    GABION_REQUEST(get_inode, Outcome)
+    GABION_REQUEST(get_inode, InodeAnswer)
     ClientId client{};
     InodeId inode{};
     std::string name;
@@ -93,13 +174,33 @@ struct GetInode {
     GABION_FIELDS(client, inode, name)
 };
 
+struct Listed {
+    InodeView directory;
+    std::vector<NamedInode> entries;
+    std::vector<InodeView> inodes;  ///< Of those entries that the client may cache.
+    bool more = false;
+
+    GABION_FIELDS(directory, entries, inodes, more)
+};
+
+struct ListAnswer {
+    std::optional<Obstacle> obstacle;
+    std::vector<Listed> listings;  ///< The one that was asked for comes first.
+    CacheTerms terms;
+
+    GABION_FIELDS(obstacle, listings, terms)
+};
+
 struct ListDirectory {
-    GABION_REQUEST(list_directory, DirectoryPage)
+    static constexpr std::size_t max_entries = 1024;
+    GABION_REQUEST(list_directory, ListAnswer)
     ClientId client{};
     InodeId directory{};
     std::string after_name;
+    std::uint64_t limit = max_entries;  ///< On the entries of all the listings together.
+    std::vector<InodeId> also;          ///< Others to list from their start, as far as there is room.
 
-    GABION_FIELDS(client, directory, after_name)
+    GABION_FIELDS(client, directory, after_name, limit, also)
 };
 
 struct Extent {
@@ -108,9 +209,12 @@ struct Extent {
     ChunkId chunk{};
     std::uint64_t chunk_offset = 0;
     bool open = false;
+    bool packed = false;      ///< Its bytes never change. It is a file's first extent, at offset zero.
+    std::uint64_t holes = 0;  ///< How many of its bytes take no room, as last reported.
 
     [[nodiscard]] std::uint64_t end() const { return offset + length; }
-    GABION_FIELDS(offset, length, chunk, chunk_offset, open)
+    bool operator==(const Extent&) const = default;
+    GABION_FIELDS(offset, length, chunk, chunk_offset, open, packed, holes)
 };
 
 /// The extents that reach past some offset, in order. What lies between them is holes.
@@ -181,6 +285,26 @@ struct Recall {
     std::uint64_t cuts = 0;  ///< If not zero, it asks for ConfirmCuts and not for the delegation.
 
     GABION_FIELDS(inode, cuts)
+};
+
+/// What another client is about to change, of what a shared delegation on `directory` lets a client cache.
+/// Its attributes are always included.
+struct Doomed {
+    InodeId directory{};
+    std::string name;
+    InodeId inode{};  ///< With or without a name: one of the files in it.
+    bool whole = false;
+
+    auto operator<=>(const Doomed&) const = default;
+    GABION_FIELDS(directory, name, inode, whole)
+};
+
+/// Answered once the client no longer uses those things, with the directories of which it keeps nothing at all.
+struct Invalidate {
+    GABION_REQUEST(invalidate, std::vector<InodeId>)
+    std::vector<Doomed> doomed;
+
+    GABION_FIELDS(doomed)
 };
 
 }  // namespace gabion

@@ -30,7 +30,10 @@ struct ReadChunk {
     std::uint64_t size = 0;
     bool await_growth = false;  ///< At the end of an open chunk, wait a while for more.
 
-    GABION_FIELDS(ticket, version, offset, size, await_growth)
+    /// In place of any bytes, send one bit for each block of the whole chunk, lowest first: set unless it is a hole.
+    bool map_blocks = false;
+
+    GABION_FIELDS(ticket, version, offset, size, await_growth, map_blocks)
 };
 
 /// What makes a mutation land once. A lane is one ordered series of a client's mutations.
@@ -53,7 +56,11 @@ struct Receipt {
     Verdict verdict = Verdict::landed;
     std::uint64_t offset = 0;
 
-    GABION_FIELDS(verdict, offset)
+    /// Once it has landed: the chunk's length, and how much of that is in blocks that are holes.
+    std::uint64_t length = 0;
+    std::uint64_t holes = 0;
+
+    GABION_FIELDS(verdict, offset, length, holes)
 };
 
 /// A write, or without an offset, a record append. Any error leaves the outcome open: ask the same chunk again.
@@ -66,7 +73,11 @@ struct Mutate {
     std::uint32_t checksum = 0;
     Buffer payload;
 
-    GABION_FIELDS(ticket, version, stamp, offset, checksum)
+    /// If not zero, there is no payload. This many bytes from `offset` become zeros, and the whole blocks among them
+    /// holes. The chunk's length stays, so it lands also if the chunk is shorter, sealed or on a full disk.
+    std::uint64_t erase = 0;
+
+    GABION_FIELDS(ticket, version, stamp, offset, checksum, erase)
 };
 
 }  // namespace gabion

@@ -4,6 +4,7 @@
 
 #include "common/base/ids.h"
 #include "common/transport/network.h"
+#include "common/wire/data_messages.h"
 #include "common/wire/method.h"
 
 // Between disks and the leading master.
@@ -176,6 +177,31 @@ struct Seal {
     std::uint64_t version = 0;
 
     GABION_FIELDS(chunk, version)
+};
+
+/// Reads for the leader, as ReadChunk does for a client.
+struct Peek {
+    static constexpr std::uint64_t max_size = 1 * MiB;
+    GABION_REQUEST(peek, ChunkData)
+    ChunkId chunk{};
+    std::uint64_t version = 0;
+    std::uint64_t offset = 0;
+    std::uint64_t size = 0;
+
+    GABION_FIELDS(chunk, version, offset, size)
+};
+
+/// Has the primary write for the leader, to a chunk that no file refers to yet. After an error the leader gives that
+/// chunk up, so nothing needs to land only once.
+struct Fill {
+    GABION_REQUEST(fill, Receipt)
+    ChunkId chunk{};
+    std::uint64_t version = 0;
+    std::uint64_t offset = 0;
+    std::uint32_t checksum = 0;
+    Buffer payload;
+
+    GABION_FIELDS(chunk, version, offset, checksum)
 };
 
 /// Reads the whole replica. Fails with Errc::damaged or Errc::not_found.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,8 +18,15 @@ inline constexpr std::size_t max_path_size = 4095;
 inline constexpr std::uint64_t max_record_size = 16 * MiB;
 inline constexpr std::uint64_t max_file_size = std::uint64_t{1} << 62U;
 
-enum class InodeKind : std::uint8_t { file, directory, symlink };
-constexpr InodeKind last_value(InodeKind /*tag*/) { return InodeKind::symlink; }
+/// A file of up to this size may lie in a pack.
+inline constexpr std::uint64_t max_packed_size = 256 * KiB;
+
+inline constexpr std::size_t max_xattr_size = 64 * KiB;
+inline constexpr std::size_t max_xattrs_size = 128 * KiB;  ///< Of all the names and values of one inode.
+inline constexpr std::size_t max_locks = 4096;             ///< Of one client on one file.
+
+enum class InodeKind : std::uint8_t { file, directory, symlink, fifo, socket, character_device, block_device };
+constexpr InodeKind last_value(InodeKind /*tag*/) { return InodeKind::block_device; }
 
 struct Attributes {
     InodeId inode{};
@@ -31,8 +39,37 @@ struct Attributes {
     WallTime accessed;
     WallTime modified;
     WallTime changed;
+    std::uint64_t allocated = 0;  ///< The bytes that are not holes, in one copy.
+    std::uint64_t device = 0;     ///< Of a device file.
 
-    GABION_FIELDS(inode, kind, mode, uid, gid, links, size, accessed, modified, changed)
+    GABION_FIELDS(inode, kind, mode, uid, gid, links, size, accessed, modified, changed, allocated, device)
+};
+
+/// Extended attributes by name. ACLs are among them, in the form that Linux gives them.
+using Xattrs = std::map<std::string, std::string>;
+
+/// All of an inode that programs can see, but for its contents.
+struct Metadata {
+    Attributes attributes;
+    std::string target;        ///< Of a symbolic link.
+    std::uint32_t copies = 0;  ///< In the masters' state, zero stands for the cluster's default.
+    Xattrs xattrs;
+
+    [[nodiscard]] InodeId id() const { return attributes.inode; }
+    [[nodiscard]] bool is_directory() const { return attributes.kind == InodeKind::directory; }
+    GABION_FIELDS(attributes, target, copies, xattrs)
+};
+
+enum class XattrMode : std::uint8_t { set, create, replace, remove };
+constexpr XattrMode last_value(XattrMode /*tag*/) { return XattrMode::remove; }
+
+struct XattrChange {
+    XattrMode mode = XattrMode::set;
+    std::string name;
+    std::string value;
+    bool drops_setgid = false;  ///< For an access ACL that is set by somebody outside the file's group.
+
+    GABION_FIELDS(mode, name, value, drops_setgid)
 };
 
 /// What is left out stays as it is.
@@ -44,7 +81,10 @@ struct AttributeChanges {
     std::optional<WallTime> accessed;
     std::optional<WallTime> modified;
 
-    GABION_FIELDS(mode, uid, gid, size, accessed, modified)
+    std::optional<XattrChange> xattr;
+    bool only_grow = false;  ///< `size` counts only if the file is shorter.
+
+    GABION_FIELDS(mode, uid, gid, size, accessed, modified, xattr, only_grow)
 };
 
 struct NewInode {
@@ -54,7 +94,36 @@ struct NewInode {
     std::uint32_t gid = 0;
     std::string target;  ///< Of a symbolic link.
 
-    GABION_FIELDS(kind, mode, uid, gid, target)
+    std::uint64_t device = 0;
+    std::uint32_t umask = 0;  ///< Taken off `mode`, unless the directory has a default ACL.
+
+    GABION_FIELDS(kind, mode, uid, gid, target, device, umask)
+};
+
+/// What a rename does if the new name is taken. With `exchange` it must be.
+enum class Replace : std::uint8_t { allowed, refused, exchange };
+constexpr Replace last_value(Replace /*tag*/) { return Replace::exchange; }
+
+/// As on Linux, the two families do not see each other.
+enum class LockFamily : std::uint8_t { fcntl, flock };
+constexpr LockFamily last_value(LockFamily /*tag*/) { return LockFamily::flock; }
+
+enum class LockMode : std::uint8_t { none, shared, exclusive };
+constexpr LockMode last_value(LockMode /*tag*/) { return LockMode::exclusive; }
+
+/// An advisory lock on the bytes from `begin` up to `end`. With LockMode::none it asks for them to be unlocked.
+struct Lock {
+    static constexpr std::uint64_t endless = UINT64_MAX;
+
+    LockFamily family = LockFamily::fcntl;
+    std::uint64_t owner = 0;  ///< Any number. The owners of different clients always differ.
+    LockMode mode = LockMode::none;
+    std::uint64_t begin = 0;
+    std::uint64_t end = endless;
+    std::uint32_t pid = 0;  ///< Told to the same client only. Others see zero.
+
+    bool operator==(const Lock&) const = default;
+    GABION_FIELDS(family, owner, mode, begin, end, pid)
 };
 
 struct NamedInode {

@@ -24,6 +24,9 @@ enum class Method : std::uint8_t {
     renew_lease,
     end_lease,
     apply_changes,
+    apply_ahead,
+    renew_cache,
+    find_lock,
     make_way,
     get_inode,
     list_directory,
@@ -38,6 +41,7 @@ enum class Method : std::uint8_t {
     find_orphans,
     // From the leading master to a client.
     recall,
+    invalidate,
     // From a disk to the leading master.
     register_disk,
     heartbeat,
@@ -48,6 +52,8 @@ enum class Method : std::uint8_t {
     activate,
     seal,
     verify,
+    peek,
+    fill,
     // From a client to a disk.
     read,
     mutate,

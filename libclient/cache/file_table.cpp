@@ -18,8 +18,14 @@ void FileTable::forget(InodeId inode) {
     forgot_.notify();
 }
 
-void FileTable::wake_all() const {
-    for (const auto& [inode, file] : files_) file.lock()->wake();
+void FileTable::note_lost_session() {
+    bool had_locks = false;
+    for (const auto& [inode, entry] : files_) {
+        const std::shared_ptr<OpenFile> file = entry.lock();
+        had_locks |= file->locks.lose();
+        file->wake();
+    }
+    lock_losses += had_locks ? 1 : 0;
 }
 
 Task<bool> FileTable::await_empty(Deadline deadline) {

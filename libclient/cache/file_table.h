@@ -12,14 +12,30 @@ public:
     std::shared_ptr<OpenFile> get(InodeId inode);
     [[nodiscard]] std::shared_ptr<OpenFile> find(InodeId inode) const;
     void forget(InodeId inode);
-    void wake_all() const;
+    /// The holds have gone with the session, and the locks with them.
+    void note_lost_session();
+
+    /// Lets `work` run to its end even if the caller stops waiting.
+    template <class T>
+    Task<Result<T>> detached(Task<Result<T>> work, Deadline deadline) {
+        const Later<std::shared_ptr<Result<T>>> done;
+        const auto run = [](Task<Result<T>> task, Later<std::shared_ptr<Result<T>>> result) -> Task<> {
+            result.set(std::make_shared<Result<T>>(co_await task));
+        };
+        tasks.spawn(run(std::move(work), done));
+        if (const auto result = co_await done.get(deadline)) co_return std::move(**result);
+        co_return fail(Errc::outcome_unknown, "the cluster did not answer in time; the change may still take effect");
+    }
 
     /// False if the deadline came first.
     Task<bool> await_empty(Deadline deadline);
 
     Context& context;
     Lease& lease;
-    std::function<Task<>(InodeId)> drop_caches;
+    std::function<Task<>(Recalled)> drop_caches;
+
+    /// How many sessions have ended with locks. A lock on one file may have guarded the writes to any other.
+    std::uint64_t lock_losses = 0;
 
     /// How many delegations have been given up. An answer from the master may lack what was buffered under one of them.
     std::uint64_t delegations_ended = 0;

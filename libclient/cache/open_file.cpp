@@ -1,6 +1,7 @@
 #include "libclient/cache/open_file.h"
 
 #include "common/base/scope_exit.h"
+#include "common/posix/rules.h"
 #include "libclient/cache/file_table.h"
 
 namespace gabion::client {
@@ -15,8 +16,7 @@ constexpr Duration measure_limit = 1s;
 }  // namespace
 
 HoldWish hold_for(Access access) {
-    const bool writes = access == Access::write || access == Access::append;
-    return {writes ? HoldMode::write : HoldMode::read, access == Access::read || access == Access::write};
+    return {writes(access) ? HoldMode::write : HoldMode::read, access == Access::read || access == Access::write};
 }
 
 OpenFile::OpenFile(FileTable& table, InodeId inode) : table_(table), inode_(inode) {}
@@ -94,18 +94,22 @@ std::optional<Stat> OpenFile::cached_stat() const {
     return Stat{*attributes_, yielding_ ? Instant{} : tenure_->io.session().end()};
 }
 
-void OpenFile::note_write(std::uint64_t end) {
+void OpenFile::note_write(std::uint64_t offset, std::uint64_t size) {
     tenure_->read_ahead.forget();
     tenure_->unreported.overwrote = true;
     tenure_->unreported.modified = table_.context.env.loop.wall_time();
     if (!attributes_) return;
-    attributes_->size = std::max(attributes_->size, end);
+    if (size > 0) attributes_->size = std::max(attributes_->size, offset + size);
+    // At most, until the chunks have said how much of it was new.
+    attributes_->allocated = std::min(attributes_->size, attributes_->allocated + round_up(size, block_size));
     attributes_->modified = attributes_->changed = tenure_->unreported.modified;
 }
 
 void OpenFile::absorb(const InodeView& view) {
     if (!attributes_) return;
     attributes_->links = view.attributes.links;
+    if (tenure_->writer.idle() && !tenure_->unreported.overwrote && view.attributes.size == attributes_->size)
+        attributes_->allocated = view.attributes.allocated;
     attributes_->changed = std::max(attributes_->changed, view.attributes.changed);
 }
 
@@ -159,7 +163,10 @@ Task<Result<Outcome>> OpenFile::try_acquire(HoldWish wish) {
     if (!tenure_) begin_tenure(std::move(session));
     co_await tenure_->drain(never);
     CO_TRY(co_await tenure_->report(never));
-    const Outcome outcome = CO_TRY(co_await tenure_->io.session().submit(SetHold{inode_, wish}, never));
+    const bool is_prompt =
+        std::exchange(hurried_, false) || wish.mode == HoldMode::read || hold_.mode == HoldMode::write;
+    const ChangeQueue queue = is_prompt ? ChangeQueue::prompt : ChangeQueue::ordinary;
+    const Outcome outcome = CO_TRY(co_await tenure_->io.session().submit(SetHold{inode_, wish}, queue, never));
     if (outcome.obstacle) co_return outcome;
 
     const InodeView& view = outcome.inodes.at(0);
@@ -177,7 +184,7 @@ Task<Result<Outcome>> OpenFile::try_acquire(HoldWish wish) {
 Task<> OpenFile::give_up(HoldMode kept) {
     // Dropping the caller's caches may have to wait for its reads and writes, so those go on until it is done.
     yielding_ = true;
-    if (attributes_ && table_.drop_caches) co_await table_.drop_caches(inode_);
+    if (attributes_ && table_.drop_caches) co_await table_.drop_caches({.inode = inode_});
     const Semaphore::Permit no_mutations = co_await gate_.acquire();
     // A handle that was opened meanwhile may be reading, so it keeps the hold.
     if (!tenure_->io.session().is_lost() && wanted().mode != HoldMode::none) kept = hold_.mode;
@@ -187,12 +194,16 @@ Task<> OpenFile::give_up(HoldMode kept) {
     if (std::exchange(attributes_, std::nullopt)) ++table_.delegations_ended;
     ++epoch_;
     tenure_->reset(false);
+    if (kept != HoldMode::none) co_await locks.publish(*this);
     // Both fail only if the session is lost, and its holds with it.
     if (hold_.mode != HoldMode::none && co_await tenure_->report(never)) {
-        std::ignore = co_await tenure_->io.session().submit(SetHold{inode_, {kept, false}}, never);
+        std::ignore = co_await tenure_->io.session().submit(SetHold{inode_, {kept, false}}, ChangeQueue::prompt, never);
     }
     hold_ = {kept, false};
-    if (kept == HoldMode::none) tenure_.reset();
+    if (kept == HoldMode::none) {
+        tenure_.reset();
+        locks.clear();
+    }
     recalled_ = yielding_ = releasing_ = false;
     last_attempt_ = table_.context.env.loop.now();
 }
@@ -217,16 +228,16 @@ Task<Result<Outcome>> OpenFile::set_attributes(SetAttributes change, Deadline de
         wake();
     });
     // Once it is sent, its outcome must be seen here, or the cached attributes would be wrong.
-    Result<Outcome> outcome = co_await session->submit(change, never);
+    Result<Outcome> outcome = co_await session->submit(change, ChangeQueue::ordinary, never);
     // This client's own writes stay held back meanwhile, or they would open a new chunk each time.
     while (outcome && outcome->obstacle && outcome->obstacle->need == Need::cut && !session->is_lost()) {
         CO_TRY(co_await table_.lease.make_way(*outcome->obstacle, deadline));
-        outcome = co_await session->submit(change, never);
+        outcome = co_await session->submit(change, ChangeQueue::ordinary, never);
     }
     if (!outcome || outcome->obstacle || !tenure) co_return outcome;
     if (attributes_) {
         const Attributes before = std::exchange(*attributes_, outcome->inodes.at(0).attributes);
-        if (!change.changes.size) attributes_->size = before.size;
+        if (!posix::new_size(change.changes, before.size)) attributes_->size = before.size;
     }
     if (change.changes.size) tenure->reset(attributes_.has_value());
     co_return outcome;
@@ -239,7 +250,7 @@ void OpenFile::confirm_cuts(std::uint64_t cuts) {
 Task<> OpenFile::send_confirmation(std::shared_ptr<OpenFile> /*self*/, std::uint64_t cuts) {
     if (const std::shared_ptr<Tenure> tenure = tenure_) {
         co_await tenure->drain(never);
-        std::ignore = co_await tenure->io.session().submit(ConfirmCuts{inode_, cuts}, never);
+        std::ignore = co_await tenure->io.session().submit(ConfirmCuts{inode_, cuts}, ChangeQueue::prompt, never);
     }
     confirming_ = false;
 }

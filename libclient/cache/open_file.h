@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "libclient/cache/file_locks.h"
 #include "libclient/cache/tenure.h"
 #include "libclient/core.h"
 #include "libclient/lease/lease.h"
@@ -46,14 +47,22 @@ public:
     [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
 
     /// To be called as a write is queued.
-    void note_write(std::uint64_t end);
+    void note_write(std::uint64_t offset, std::uint64_t size);
 
     /// Whether writes may be buffered, and the kernel may cache.
     [[nodiscard]] bool may_cache() const { return attributes_ && !yielding_; }
     [[nodiscard]] std::optional<Stat> cached_stat() const;
 
+    /// Whether no other client can have the file open.
+    [[nodiscard]] bool is_exclusive() const { return hold_ == exclusive_hold && !yielding_; }
+
+    /// The file is under an exclusive delegation on its directory, whose recall may be waiting for the hold.
+    void hurry() { hurried_ = true; }
+
     /// One attempt, after all that was written before.
     Task<Result<Outcome>> set_attributes(SetAttributes change, Deadline deadline);
+
+    FileLocks locks;
 
     /// Notes what this client's own rename or unlink did to the inode.
     void absorb(const InodeView& view);
@@ -91,6 +100,7 @@ private:
     std::optional<Attributes> attributes_;
     std::optional<Error> refusal_;
     bool keeping_ = false;
+    bool hurried_ = false;
     bool releasing_ = false;
     bool cutting_ = false;
     bool recalled_ = false;

@@ -3,6 +3,11 @@
 #include "common/base/scope_exit.h"
 
 namespace gabion::client {
+namespace {
+
+constexpr std::size_t chunks_per_report = 256;
+
+}  // namespace
 
 void Tenure::reset(bool delegated) {
     io.forget_places();
@@ -18,16 +23,22 @@ Task<bool> Tenure::drain(Deadline deadline) {
 Task<Result<>> Tenure::report(Deadline deadline) {
     const Semaphore::Permit turn = co_await reporting.acquire(1, deadline);
     if (!turn) co_return fail(Errc::timed_out, "the masters did not answer in time");
-    const Unreported told = unreported;
-    if (!told.appended && !told.overwrote) co_return {};
-    unreported.appended = unreported.overwrote = false;
+    if (!unreported.appended && !unreported.overwrote) co_return {};
+    const bool appended = std::exchange(unreported.appended, false);
+    const bool overwrote = std::exchange(unreported.overwrote, false);
+    std::map<ChunkId, ChunkHoles> holes = std::exchange(unreported.holes, {});
+    Touch touch{inode, unreported.modified, unreported.tail, !overwrote};
     bool arrived = false;
     const ScopeExit keep_if_not([&] {
-        unreported.appended |= told.appended && !arrived;
-        unreported.overwrote |= told.overwrote && !arrived;
+        unreported.appended |= appended && !arrived;
+        unreported.overwrote |= overwrote && !arrived;
+        if (!arrived) unreported.holes.merge(holes);
     });
-    CO_TRY(co_await io.session().submit(Touch{inode, told.modified, told.tail, !told.overwrote}, deadline));
-    arrived = true;
+    for (auto next = holes.begin(); !arrived; arrived = next == holes.end()) {
+        for (touch.holes.clear(); next != holes.end() && touch.holes.size() < chunks_per_report; ++next)
+            touch.holes.push_back(next->second);
+        CO_TRY(co_await io.session().submit(touch, ChangeQueue::prompt, deadline));
+    }
     co_return {};
 }
 

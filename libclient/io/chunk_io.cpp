@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <list>
 
+#include "common/base/checksum.h"
+#include "common/base/scope_exit.h"
+
 namespace gabion::client {
 namespace {
 
@@ -111,6 +114,25 @@ Task<Result<Receipt>> ChunkIo::await_receipt(Call<Mutate>& call, Place place, st
     Result<Receipt> receipt = call.result();
     if (failed_with(receipt, Errc::lease_lost)) session_->lose();
     co_return receipt;
+}
+
+Task<Result<Receipt>> ChunkIo::mutate(ChunkId chunk, Mutate request) {
+    Session::Lane lane = session_->take_lane();
+    request.stamp = {lane.id, lane.next, lane.next};
+    request.checksum = crc32c(request.payload.span());
+    ++lane.next;
+    const ScopeExit give_back([&] { session_->return_lane(lane); });
+
+    std::uint64_t failed_version = 0;
+    for (int failures = 0, damaged = 0;; co_await back_off(++failures, never)) {
+        const Result<Place> place = co_await locate_primary(chunk, failed_version);
+        if (failed_with(place, Errc::not_found)) co_return Receipt{Verdict::sealed};
+        const auto call = send(CO_TRY(place), request);
+        Result<Receipt> receipt = co_await await_receipt(*call, *place, request.payload.size());
+        // The primary says this only of a write that it has not numbered, now or in an earlier version.
+        if (receipt || (receipt.error().code == Errc::damaged && ++damaged > damage_tries)) co_return receipt;
+        failed_version = (*place)->version;
+    }
 }
 
 Task<Result<ChunkData>> ChunkIo::read_any(const Place& place, const ReadChunk& request, Deadline deadline) {

@@ -26,6 +26,10 @@ public:
     /// An error leaves the outcome open.
     Task<Result<Receipt>> await_receipt(Call<Mutate>& call, Place place, std::size_t size);
 
+    /// A write or an erasure at an offset, exactly once. It goes on for as long as the outcome is open.
+    /// A chunk that has been collected counts as sealed.
+    Task<Result<Receipt>> mutate(ChunkId chunk, Mutate request);
+
     /// Spaces out attempts that keep failing.
     Task<> back_off(int failures, Deadline deadline);
 

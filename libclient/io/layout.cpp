@@ -20,6 +20,10 @@ std::optional<Extent> Layout::known_at(std::uint64_t offset) const {
     return entry->second;
 }
 
+void Layout::forget(const Extent& extent) {
+    if (known_at(extent.offset) == extent) known_.erase(extent.end());
+}
+
 void Layout::remember(const Extent& extent) {
     for (auto entry = known_.upper_bound(extent.offset); entry != known_.end() && entry->second.offset < extent.end();)
         entry = known_.erase(entry);
@@ -66,7 +70,7 @@ Task<Result<Layout::Found>> Layout::for_read(std::uint64_t offset, Deadline dead
 Task<Result<Extent>> Layout::for_write(std::uint64_t offset, ChunkId refused_by, std::function<Task<>()> before_seal) {
     const Semaphore::Permit turn = co_await asking_.acquire();
     const std::optional<Extent> extent = known_at(offset);
-    if (extent && extent->chunk != ChunkId{} && extent->chunk != refused_by) co_return *extent;
+    if (extent && extent->chunk != ChunkId{} && extent->chunk != refused_by && !extent->packed) co_return *extent;
     if (!remembering_ || !open_ || offset >= open_->offset) co_await before_seal();
     co_return CO_TRY(co_await ask({.offset = offset, .intent = Intent::write, .refused_by = refused_by}, never)).extent;
 }

@@ -23,6 +23,9 @@ public:
     /// Forgets all it knows.
     void reset(bool remember);
 
+    /// For an extent whose pack has been compacted.
+    void forget(const Extent& extent);
+
     Task<Result<Found>> for_read(std::uint64_t offset, Deadline deadline);
 
     /// Callers return in the order they came. `before_seal` is awaited before the open chunk is left behind.

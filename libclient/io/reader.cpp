@@ -10,21 +10,12 @@ std::unexpected<Error> cut_short(std::uint64_t size, std::uint64_t offset) {
 
 }  // namespace
 
-Buffer join(const std::vector<Buffer>& parts) {
-    if (parts.size() == 1) return parts.front();
-    std::size_t size = 0;
-    for (const Buffer& part : parts) size += part.size();
-    const Buffer whole = Buffer::allocate(size);
-    for (std::size_t filled = 0; const Buffer& part : parts)
-        whole.fill(std::exchange(filled, filled + part.size()), part.span());
-    return whole;
-}
-
 Task<Result<std::pair<Attributes, TailLength>>> measure(ChunkIo& io, const InodeView& view, Deadline deadline) {
     Attributes attributes = view.attributes;
     if (view.growing == ChunkId{}) co_return std::pair(attributes, TailLength{});
     const ChunkData data = CO_TRY(co_await io.read(view.growing, {}, deadline));
     if (view.growing_from + data.length > attributes.size) {
+        attributes.allocated += view.growing_from + data.length - attributes.size;
         attributes.size = view.growing_from + data.length;
         attributes.modified = std::max(attributes.modified, data.modified);
         attributes.changed = std::max(attributes.changed, data.modified);
@@ -43,8 +34,11 @@ Task<Result<Buffer>> Reader::read(std::uint64_t offset, std::size_t size, bool w
             data = co_await io_.read(
                 extent.chunk, {.offset = extent.chunk_offset + (offset - extent.offset), .size = wanted}, deadline);
         }
-        // The file was truncated since it was mapped.
-        if (failed_with(data, Errc::not_found)) continue;
+        // Since it was mapped, the file was truncated, or moved out of its pack.
+        if (failed_with(data, Errc::not_found)) {
+            layout_.forget(extent);
+            continue;
+        }
         const Buffer bytes = CO_TRY(data).payload;
         if (!bytes.empty()) parts.push_back(bytes);
         if (bytes.size() < wanted && extent.open && !within_file) break;
@@ -52,6 +46,33 @@ Task<Result<Buffer>> Reader::read(std::uint64_t offset, std::size_t size, bool w
         offset += wanted;
     }
     co_return join(parts);
+}
+
+Task<Result<std::uint64_t>> Reader::seek(std::uint64_t offset, std::uint64_t end, bool for_hole,
+                                         const std::set<ChunkId>& sparse, Deadline deadline) {
+    while (offset < end) {
+        const Extent extent = CO_TRY(co_await layout_.for_read(offset, deadline)).extent;
+        if (extent.holes == 0 && !sparse.contains(extent.chunk)) {
+            if (for_hole == (extent.chunk == ChunkId{})) break;
+            offset = extent.end();
+            continue;
+        }
+        const Result<ChunkData> map =
+            co_await io_.read(extent.chunk, {.size = ReadChunk::max_size, .map_blocks = true}, deadline);
+        if (failed_with(map, Errc::not_found)) {
+            layout_.forget(extent);
+            continue;
+        }
+        const Buffer bits = CO_TRY(map).payload;
+        for (; offset < std::min(end, extent.end());) {
+            const std::uint64_t block = (extent.chunk_offset + offset - extent.offset) / block_size;
+            const bool has_data =
+                block / 8 < bits.size() && (std::to_integer<unsigned>(bits.span()[block / 8] >> (block % 8)) & 1U) != 0;
+            if (for_hole != has_data) co_return offset;
+            offset = std::min(extent.end(), extent.offset + ((block + 1) * block_size) - extent.chunk_offset);
+        }
+    }
+    co_return std::min(offset, end);
 }
 
 Task<Result<ChunkData>> Reader::await_data(const Extent& open, std::uint64_t offset, std::size_t size,

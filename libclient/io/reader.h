@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "libclient/io/chunk_io.h"
 #include "libclient/io/layout.h"
 
@@ -16,6 +18,11 @@ public:
     /// Waits at the end of the file for more. Only for a file that is not delegated.
     Task<Result<Buffer>> follow(std::uint64_t offset, std::size_t size, Deadline deadline);
 
+    /// Where the first hole, or else the first data, is from `offset` on. `end` if there is none before that.
+    /// `sparse` are the chunks that may have holes of which the master has not heard.
+    Task<Result<std::uint64_t>> seek(std::uint64_t offset, std::uint64_t end, bool for_hole,
+                                     const std::set<ChunkId>& sparse, Deadline deadline);
+
 private:
     Task<Result<ChunkData>> await_data(const Extent& open, std::uint64_t offset, std::size_t size, Deadline deadline);
 
@@ -24,9 +31,6 @@ private:
     InodeId inode_;
     std::optional<Extent> followed_;  ///< It is still the file's open extent for as long as its chunk is not sealed.
 };
-
-/// One buffer of all the parts, copied only if there are several.
-Buffer join(const std::vector<Buffer>& parts);
 
 /// The view's attributes, with the size and mtime that its open chunk has now.
 Task<Result<std::pair<Attributes, TailLength>>> measure(ChunkIo& io, const InodeView& view, Deadline deadline);

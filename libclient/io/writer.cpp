@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "common/base/checksum.h"
 #include "common/base/scope_exit.h"
 
 namespace gabion::client {
@@ -10,7 +9,6 @@ namespace {
 
 constexpr std::size_t max_under_way = 64;
 constexpr Duration gather_time = 50ms;
-constexpr int damage_tries = 4;
 
 }  // namespace
 
@@ -119,39 +117,35 @@ Task<Result<>> Writer::write(std::uint64_t offset, Buffer data) {
         });
         const std::uint64_t size = std::min(data.size(), extent.end() - offset);
         const std::uint64_t in_chunk = extent.chunk_offset + (offset - extent.offset);
-        const Verdict verdict = CO_TRY(co_await mutate(extent.chunk, in_chunk, data.slice(0, size)));
-        if (verdict == Verdict::full) co_return fail(Errc::no_space, "a chunk server has no room");
-        if (verdict == Verdict::sealed) {
+        const Receipt receipt =
+            CO_TRY(co_await io_.mutate(extent.chunk, {.offset = in_chunk, .payload = data.slice(0, size)}));
+        if (receipt.verdict == Verdict::full) co_return fail(Errc::no_space, "a chunk server has no room");
+        if (receipt.verdict == Verdict::sealed) {
             refused_by = extent.chunk;
             continue;
         }
         unreported_.note_landing(extent, in_chunk + size);
+        unreported_.note_holes(extent, receipt);
         offset += size;
         data = data.from(size);
     }
     co_return {};
 }
 
-Task<Result<Verdict>> Writer::mutate(ChunkId chunk, std::uint64_t offset, Buffer data) {
-    Session& session = io_.session();
-    Session::Lane lane = session.take_lane();
-    const Mutate request{
-        .stamp = {lane.id, lane.next, lane.next}, .offset = offset, .checksum = crc32c(data.span()), .payload = data};
-    ++lane.next;
-    const ScopeExit give_back([&] { session.return_lane(lane); });
-
-    std::uint64_t failed_version = 0;
-    for (int failures = 0, damaged = 0;; co_await io_.back_off(++failures, never)) {
-        const Result<ChunkIo::Place> place = co_await io_.locate_primary(chunk, failed_version);
-        if (failed_with(place, Errc::not_found)) co_return Verdict::sealed;
-        const auto call = io_.send(CO_TRY(place), request);
-        const Result<Receipt> receipt = co_await io_.await_receipt(*call, *place, data.size());
-        if (receipt) co_return receipt->verdict;
-        // The primary says this only of a write that it has not numbered, now or in an earlier version.
-        if (receipt.error().code == Errc::damaged && ++damaged == damage_tries)
-            co_return std::unexpected(receipt.error());
-        failed_version = (*place)->version;
+Task<Result<>> Writer::erase(std::uint64_t offset, std::uint64_t end) {
+    while (offset < end) {
+        Extent extent = CO_TRY(co_await layout_.for_read(offset, never)).extent;
+        if (extent.packed)
+            extent = CO_TRY(co_await layout_.for_write(offset, {}, [this] { return await_none_mapped(); }));
+        const std::uint64_t size = std::min(end, extent.end()) - offset;
+        if (extent.chunk != ChunkId{}) {
+            const Mutate request{.offset = extent.chunk_offset + (offset - extent.offset), .erase = size};
+            const Receipt receipt = CO_TRY(co_await io_.mutate(extent.chunk, request));
+            if (receipt.verdict == Verdict::landed) unreported_.note_holes(extent, receipt);
+        }
+        offset += size;
     }
+    co_return {};
 }
 
 }  // namespace gabion::client

@@ -31,6 +31,9 @@ public:
     /// Returns once the writes taken so far that touch the range have ended. False if the deadline came first.
     Task<bool> drain(Deadline deadline, std::uint64_t offset = 0, std::uint64_t end = max_file_size);
 
+    /// Makes a hole of that range, as far as the file reaches. No write may be under way, or start.
+    Task<Result<>> erase(std::uint64_t offset, std::uint64_t end);
+
     [[nodiscard]] bool idle() const { return pieces_.empty(); }
 
 private:
@@ -55,7 +58,7 @@ private:
     void start_ready();
     Task<> carry(Pieces::iterator piece);
     Task<Result<>> write(std::uint64_t offset, Buffer data);
-    Task<Result<Verdict>> mutate(ChunkId chunk, std::uint64_t offset, Buffer data);
+
     Task<> await_none_mapped();
 
     Context& context_;

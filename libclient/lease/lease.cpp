@@ -34,7 +34,7 @@ Task<Result<>> Lease::begin(Deadline deadline) {
         lost_.notify();
         listeners_.on_lost();
     };
-    session_ = std::make_shared<Session>(env_.loop, masters_, terms.client, asked + length_,
+    session_ = std::make_shared<Session>(env_.loop, masters_, terms, asked + length_,
                                          Session::Listeners{on_lost, listeners_.on_changed});
     co_return {};
 }

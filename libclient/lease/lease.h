@@ -27,7 +27,7 @@ public:
         }
     }
 
-    /// Has the master recall what is in the way, outside the change stream.
+    /// Has the master recall what is in the way. No other change waits meanwhile.
     Task<Result<>> make_way(Obstacle obstacle, Deadline deadline);
 
 private:

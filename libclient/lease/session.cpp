@@ -2,9 +2,16 @@
 
 namespace gabion::client {
 
-Session::Session(Loop& loop, MasterLink& masters, ClientId id, Instant end, Listeners listeners)
-    : loop_(loop), masters_(masters), id_(id), end_(end), listeners_(std::move(listeners)), tasks_(loop) {
-    tasks_.spawn(send_changes());
+Session::Session(Loop& loop, MasterLink& masters, const LeaseTerms& terms, Instant end, Listeners listeners)
+    : loop_(loop),
+      masters_(masters),
+      id_(terms.client),
+      chunk_size_(terms.chunk_size),
+      end_(end),
+      listeners_(std::move(listeners)),
+      tasks_(loop) {
+    tasks_.spawn(send_changes(ChangeQueue::ordinary));
+    tasks_.spawn(send_changes(ChangeQueue::prompt));
 }
 
 std::unexpected<Error> Session::lost() {
@@ -15,36 +22,44 @@ void Session::lose() {
     if (!std::exchange(lost_, true)) listeners_.on_lost();
 }
 
-Task<Result<Outcome>> Session::submit(Change change, Deadline deadline) {
-    const auto queued = std::make_shared<Queued>(std::move(change));
-    queue_.push_back(queued);
-    queued_.notify();
+Task<Result<Outcome>> Session::submit(Change change, ChangeQueue queue, Deadline deadline, std::shared_ptr<void> kept) {
+    if (lost_) co_return lost();
+    const auto queued = std::make_shared<Queued>(TimedChange{loop_.wall_time(), std::move(change)}, std::move(kept));
+    queues_.at(raw(queue)).changes.push_back(queued);
+    queues_.at(raw(queue)).grown.notify();
     if (auto outcome = co_await queued->outcome.get(deadline)) co_return std::move(*outcome);
     if (!queued->sent) co_return fail(Errc::timed_out, "the masters did not answer in time");
     co_return fail(Errc::outcome_unknown, "the masters did not answer in time; the change may still take effect");
 }
 
-Task<> Session::send_changes() {
-    for (ApplyChanges batch;; batch.changes.clear()) {
-        while (queue_.empty()) co_await queued_.wait();
-        std::vector<std::shared_ptr<Queued>> waiting;
-        for (; !queue_.empty() && waiting.size() < ApplyChanges::max_changes; queue_.pop_front()) {
-            const std::shared_ptr<Queued> queued = queue_.front().lock();
-            if (!queued) continue;
-            if (lost_) {
-                queued->outcome.set(lost());
-                continue;
-            }
-            queued->sent = true;
-            batch.changes.push_back(std::move(queued->change));
-            waiting.push_back(queued);
-        }
+// No change is as large as half a batch.
+std::vector<std::shared_ptr<Session::Queued>> Session::take_batch(Queue& queue) const {
+    std::vector<std::shared_ptr<Queued>> batch;
+    for (std::size_t bytes = 0;
+         !queue.changes.empty() && batch.size() < ApplyChanges::max_changes && bytes < max_batch_bytes / 2;
+         queue.changes.pop_front()) {
+        const std::shared_ptr<Queued> queued = queue.changes.front().lock();
+        if (queued && lost_) queued->outcome.set(lost());
+        if (!queued || lost_) continue;
+        queued->sent = true;
+        bytes += encode(queued->change).size();
+        batch.push_back(queued);
+    }
+    return batch;
+}
+
+Task<> Session::send_changes(ChangeQueue name) {
+    Queue& queue = queues_.at(raw(name));
+    for (ApplyChanges batch{.queue = name};; batch.changes.clear()) {
+        while (queue.changes.empty()) co_await queue.grown.wait();
+        const std::vector<std::shared_ptr<Queued>> waiting = take_batch(queue);
         if (waiting.empty()) continue;
+        for (const auto& queued : waiting) batch.changes.push_back(std::move(queued->change));
         ++batch.sequence;
         Result<std::vector<Outcome>> outcomes = co_await call(batch, never);
         if (outcomes && outcomes->size() != waiting.size())
             outcomes = fail(Errc::malformed, "the master's answer is malformed");
-        // The stream cannot go on past a batch whose fate is unknown.
+        // The queue cannot go on past a batch whose fate is unknown.
         if (!outcomes) lose();
         for (std::size_t index = 0; index < waiting.size(); ++index) {
             if (!outcomes) {

@@ -7,7 +7,8 @@
 
 namespace gabion::client {
 
-/// One client lease, with its change stream and its lanes. Once it is lost, nothing done under it can be done again.
+/// One client lease, with its queues of changes and its lanes. Once it is lost, nothing done under it can be done
+/// again.
 class Session {
 public:
     struct Lane {
@@ -17,10 +18,12 @@ public:
 
     struct Listeners {
         std::function<void()> on_lost;
-        std::function<void(const InodeView&)> on_changed;  ///< For each inode that the stream changes, in order.
+        std::function<void(const InodeView&)> on_changed;  ///< For each inode that a queue changes, in order.
     };
 
-    Session(Loop& loop, MasterLink& masters, ClientId id, Instant end, Listeners listeners);
+    Session(Loop& loop, MasterLink& masters, const LeaseTerms& terms, Instant end, Listeners listeners);
+
+    [[nodiscard]] std::uint64_t chunk_size() const { return chunk_size_; }
 
     /// Until when no master will give this client's delegations to another.
     [[nodiscard]] Instant end() const { return lost_ ? Instant::min() : end_; }
@@ -43,8 +46,9 @@ public:
         co_return lost();
     }
 
-    /// Sends a change down the stream. Errc::lease_lost and Errc::timed_out mean that it was never sent.
-    Task<Result<Outcome>> submit(Change change, Deadline deadline);
+    /// Has the masters make a change. Errc::lease_lost and Errc::timed_out mean that it was never sent.
+    /// `kept` is kept until the outcome is known, even if the caller has gone by then.
+    Task<Result<Outcome>> submit(Change change, ChangeQueue queue, Deadline deadline, std::shared_ptr<void> kept = {});
 
     /// Lanes are reused, so that a chunk keeps track of no more of them than this client has had busy at once.
     Lane take_lane();
@@ -56,21 +60,28 @@ private:
     static constexpr Duration retry_pause = 100ms;
 
     struct Queued {
-        Change change;
+        TimedChange change;
+        std::shared_ptr<void> kept;
         Later<Result<Outcome>> outcome;
         bool sent = false;
     };
 
-    Task<> send_changes();
+    struct Queue {
+        std::deque<std::weak_ptr<Queued>> changes;  ///< One whose caller has gone before it was sent is skipped.
+        Signal grown;
+    };
+
+    std::vector<std::shared_ptr<Queued>> take_batch(Queue& queue) const;
+    Task<> send_changes(ChangeQueue name);
 
     Loop& loop_;
     MasterLink& masters_;
     ClientId id_;
+    std::uint64_t chunk_size_;
     Instant end_;
     bool lost_ = false;
     Listeners listeners_;
-    std::deque<std::weak_ptr<Queued>> queue_;  ///< A change whose caller has gone before it was sent is skipped.
-    Signal queued_;
+    std::array<Queue, 2> queues_;
     std::vector<Lane> spare_lanes_;
     std::uint32_t lanes_made_ = 0;
     TaskGroup tasks_;

@@ -2,7 +2,15 @@
 
 #include <algorithm>
 
+#include "common/base/checksum.h"
+
 namespace gabion::master {
+namespace {
+
+/// A disk that dies is noticed sooner.
+constexpr Duration transfer_limit = 3s;
+
+}  // namespace
 
 bool Chunks::is_usable(const Chunk& chunk, bool write, std::uint64_t failed_version) const {
     if (chunk.version == 0) return !write;
@@ -38,6 +46,33 @@ Task<Result<std::optional<ChunkLength>>> Chunks::seal(ChunkId id) {
     co_return fail(Errc::stale, "chunk {} could not be sealed", raw(id));
 }
 
+Task<Result<Buffer>> Chunks::read(ChunkId id, std::uint64_t offset, std::uint64_t size) {
+    constexpr int tries = 3;
+    Error problem;
+    for (std::uint64_t attempt = 0, failed_version = 0; attempt < tries; ++attempt) {
+        const Chunk chunk = CO_TRY(co_await ready(id, false, failed_version));
+        std::vector<DiskId> replicas = chunk.primary == DiskId{} ? chunk.replicas : std::vector{chunk.primary};
+        std::ranges::partition(replicas, [this](DiskId disk) { return disks_.is_up(disk); });
+        problem = {Errc::damaged, fmt::format("chunk {} has no sound replica", raw(id))};
+        for (const DiskId disk : replicas) {
+            const Result<ChunkData> data =
+                co_await disks_.call(disk, Peek{id, chunk.version, offset, size}, transfer_limit);
+            if (data && data->payload.size() == size) co_return data->payload;
+            if (!data && data.error().code != Errc::damaged) problem = {Errc::stale, data.error().message};
+        }
+        failed_version = chunk.version;
+    }
+    co_return std::unexpected(problem);
+}
+
+Task<Result<>> Chunks::fill(ChunkId id, std::uint64_t offset, Buffer bytes) {
+    const Chunk chunk = CO_TRY(co_await ready(id, true, 0));
+    const Fill order{id, chunk.version, offset, crc32c(bytes.span()), bytes};
+    const Result<Receipt> receipt = co_await disks_.call(chunk.primary, order, transfer_limit);
+    if (receipt && receipt->verdict == Verdict::landed) co_return {};
+    co_return fail(Errc::stale, "chunk {} could not be filled", raw(id));
+}
+
 Task<Result<>> Chunks::change(ChunkId id, std::function<std::optional<Goal>(const Chunk&)> plan) {
     const auto lock = co_await locks_.lock(id);
     Chunk chunk = CO_TRY(co_await ledger_.chunk(id));
@@ -68,10 +103,14 @@ Task<Result<std::optional<DropOrder>>> Chunks::review(DiskId disk, ReplicaReport
         co_return std::nullopt;
     }
     if (failed_with(chunk, Errc::not_found)) {
-        const auto was_issued = [&](const State& state) { return raw(report.chunk) <= state.counters().last_chunk; };
+        const auto was_issued = [&](const State& state) { return state.was_issued(report.chunk); };
         if (CO_TRY(co_await ledger_.read(was_issued)))
             co_return DropOrder{report.chunk, std::numeric_limits<std::uint64_t>::max()};
         env_.log.error("a disk holds chunk {}, which these masters never issued; it is left alone", raw(report.chunk));
+        // Its id was issued under a clock that was ahead of this leader's.
+        const auto is_ahead = [&](const State& state) { return raw(report.chunk) > state.counters().last_chunk; };
+        if (CO_TRY(co_await ledger_.read(is_ahead)) && raw(report.chunk) <= std::numeric_limits<std::int64_t>::max())
+            CO_TRY(co_await ledger_.propose(SkipChunkIds{report.chunk}));
         co_return std::nullopt;
     }
     if (!chunk) co_return std::unexpected(chunk.error());

@@ -18,6 +18,12 @@ public:
     /// Fixes the length of a chunk for good. Nothing if it has never had replicas.
     Task<Result<std::optional<ChunkLength>>> seal(ChunkId id);
 
+    /// Exactly those bytes, for the leader's own use. Errc::stale means that it may work later.
+    Task<Result<Buffer>> read(ChunkId id, std::uint64_t offset, std::uint64_t size);
+
+    /// Writes to a chunk that no extent refers to there. After a failure, nothing more may be written to it.
+    Task<Result<>> fill(ChunkId id, std::uint64_t offset, Buffer bytes);
+
     /// For background work. `plan` is asked under the chunk's lock, and gives nothing if no change is needed.
     Task<Result<>> change(ChunkId id, std::function<std::optional<Goal>(const Chunk&)> plan);
 

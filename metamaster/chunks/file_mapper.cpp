@@ -15,7 +15,7 @@ constexpr Duration ticket_life = 10min;
 /// The map that answers the request, or nothing if the file must be extended first.
 Result<std::optional<FileMap>> find_map(const State& state, const MapRange& request) {
     const Inode file = TRY(state.inode(request.inode));
-    if (hold_of(file, request.client) == nullptr) return fail(Errc::permission_denied, "the file is not open");
+    TRY(check_holder(file, request.client));
     if (request.intent != Intent::read) TRY(check_writer(file, request.client));
     const std::uint64_t offset = request.intent == Intent::append ? file.attributes.size : request.offset;
     if (offset > max_file_size) return fail(Errc::too_large, "a file may have at most {} bytes", max_file_size);
@@ -26,8 +26,14 @@ Result<std::optional<FileMap>> find_map(const State& state, const MapRange& requ
     if (map.extents.empty()) return std::nullopt;
     const Extent& first = map.extents.front();
     const bool holds_offset = request.intent == Intent::append || (first.offset <= offset && offset < first.end());
-    if (!holds_offset || (first.open && first.chunk == request.refused_by)) return std::nullopt;
+    if (!holds_offset || first.packed || (first.open && first.chunk == request.refused_by)) return std::nullopt;
     return map;
+}
+
+Result<> check_may_write(const State& state, const Chunk& chunk, ClientId client) {
+    if (chunk.owner != InodeId{}) return check_writer(TRY(state.inode(chunk.owner)), client);
+    if (state.tables().get(pack_table, {chunk.id}).value_or(Pack{}).writer == client) return {};
+    return fail(Errc::permission_denied, "that is not this client's pack");
 }
 
 }  // namespace
@@ -51,11 +57,16 @@ Task<Result<>> FileMapper::extend(const MapRange& request) {
     const Inode file = CO_TRY(co_await ledger_.inode(request.inode));
 
     const auto default_copies = static_cast<std::uint32_t>(tuning_.copies);
-    const std::uint32_t copies = file.copies == 0 ? default_copies : file.copies;
+    const std::uint32_t copies = file.copies_or(default_copies);
     if (!placement_.check_room(copies)) co_await disks_.await_settled();
     CO_TRY(placement_.check_room(copies));
 
     const bool is_append = request.intent == Intent::append;
+    if (file.packed && (file.is_small() || (!is_append && request.offset < file.packed->end()))) {
+        CO_TRY(co_await packs_.unpack(file));
+        watch_.notify(request.inode);
+        co_return {};
+    }
     if (file.open && (file.open->chunk == request.refused_by || (!is_append && request.offset >= file.open->end()))) {
         CO_TRY(co_await seal(file));
     }
@@ -83,6 +94,12 @@ Task<Result<>> FileMapper::begin_cut(InodeId inode) {
     co_return {};
 }
 
+Task<Result<>> FileMapper::unpack(InodeId inode) {
+    const auto lock = co_await locks_.lock(inode);
+    const Inode file = CO_TRY(co_await ledger_.inode(inode));
+    co_return file.packed ? co_await packs_.unpack(file) : Result<>();
+}
+
 void FileMapper::end_cut(InodeId inode) { cutting_.erase(inode); }
 
 Task<Result<Done>> FileMapper::await_growth(AwaitGrowth request) {
@@ -99,8 +116,8 @@ Task<Result<Done>> FileMapper::await_growth(AwaitGrowth request) {
 Task<Result<ChunkPlace>> FileMapper::locate(KeyBytes holder, LocateChunk request) {
     const auto authorise = [&](const State& state) -> Result<KeyBytes> {
         const Chunk chunk = TRY(state.chunk(request.chunk));
-        if (request.write) TRY(check_writer(TRY(state.inode(chunk.owner)), request.client));
-        return state.tables().get(globals_table, {}).value().ticket_secret;
+        if (request.write) TRY(check_may_write(state, chunk, request.client));
+        return state.globals().ticket_secret;
     };
     const TicketSigner signer(CO_TRY(co_await ledger_.read(authorise)));
     const Chunk chunk = CO_TRY(co_await chunks_.ready(request.chunk, request.write, request.failed_version));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "metamaster/chunks/chunks.h"
+#include "metamaster/chunks/packs.h"
 #include "metamaster/clients/inode_watch.h"
 
 namespace gabion::master {
@@ -9,13 +9,14 @@ namespace gabion::master {
 class FileMapper {
 public:
     FileMapper(const Env& env, const Tuning& tuning, Ledger& ledger, Disks& disks, const Placement& placement,
-               Chunks& chunks, InodeWatch& watch)
+               Chunks& chunks, Packs& packs, InodeWatch& watch)
         : env_(env),
           tuning_(tuning),
           ledger_(ledger),
           disks_(disks),
           placement_(placement),
           chunks_(chunks),
+          packs_(packs),
           watch_(watch) {}
 
     Task<Result<FileMap>> map(MapRange request);
@@ -28,6 +29,9 @@ public:
     Task<Result<>> begin_cut(InodeId inode);
     void end_cut(InodeId inode);
 
+    /// Moves what the file has in a pack to a chunk of its own.
+    Task<Result<>> unpack(InodeId inode);
+
 private:
     Task<Result<>> extend(const MapRange& request);
     Task<Result<>> seal(const Inode& file);
@@ -38,6 +42,7 @@ private:
     Disks& disks_;
     const Placement& placement_;
     Chunks& chunks_;
+    Packs& packs_;
     InodeWatch& watch_;
     KeyedMutex<InodeId> locks_;
     std::map<InodeId, Instant> cutting_;

@@ -95,7 +95,7 @@ Task<Result<>> Registrar::look_for_lost(const RegisterDisk& page) {
 
 Task<Result<>> Registrar::refresh_roster() {
     co_return co_await ledger_.read([this](const State& state) -> Result<> {
-        const Globals globals = state.tables().get(globals_table, {}).value();
+        const Globals globals = state.globals();
         founding_ = globals.founding;
         if (globals.roster_generation != roster_.generation) roster_ = read_roster(state, globals);
         return {};

@@ -8,9 +8,15 @@ constexpr Duration longest_sleep = 1s;
 
 }  // namespace
 
-ClientLeases::ClientLeases(const Env& env, const Tuning& tuning, Ledger& ledger, Disks& disks,
+ClientLeases::ClientLeases(const Env& env, const Tuning& tuning, Ledger& ledger, Disks& disks, Packs& packs,
                            const std::vector<decltype(client_table)::Row>& clients)
-    : env_(env), length_(tuning.client_lease), ledger_(ledger), disks_(disks), tasks_(env.loop) {
+    : env_(env),
+      length_(tuning.client_lease),
+      chunk_size_(tuning.chunk_size),
+      ledger_(ledger),
+      disks_(disks),
+      packs_(packs),
+      tasks_(env.loop) {
     for (const auto& [key, client] : clients) {
         if (client.ended) {
             tasks_.spawn(retire(std::get<0>(key)));
@@ -25,12 +31,12 @@ Task<Result<LeaseTerms>> ClientLeases::begin(Caller caller, BeginLease request) 
     const std::string label = request.label.substr(0, max_label_size);
     const ClientId client = CO_TRY(co_await ledger_.propose(BeginClient{caller->peer(), label}));
     leases_[client] = {caller->peer(), label, env_.loop.after(with_margin(length_)), caller};
-    co_return LeaseTerms{client, length_};
+    co_return LeaseTerms{client, length_, chunk_size_};
 }
 
 Task<Result<LeaseTerms>> ClientLeases::renew(RenewLease request) {
     leases_.at(request.client).end = env_.loop.after(with_margin(length_));
-    co_return LeaseTerms{request.client, length_};
+    co_return LeaseTerms{request.client, length_, chunk_size_};
 }
 
 Task<Result<Done>> ClientLeases::end(EndLease request) {
@@ -47,9 +53,13 @@ Result<> ClientLeases::check(ClientId client, const Caller& caller) {
     return {};
 }
 
+Caller ClientLeases::channel_to(ClientId client) const {
+    const auto lease = leases_.find(client);
+    return lease == leases_.end() ? nullptr : lease->second.channel;
+}
+
 void ClientLeases::notify(ClientId client, const Recall& recall) {
-    if (const auto lease = leases_.find(client); lease != leases_.end() && lease->second.channel)
-        lease->second.channel->notify(recall);
+    if (const Caller channel = channel_to(client)) channel->notify(recall);
 }
 
 Task<> ClientLeases::expire() {
@@ -74,12 +84,13 @@ Task<> ClientLeases::expire() {
     }
 }
 
-// Its files go to others only after no primary would take a write from it.
+// Its files go to others only after no primary would take a write from it, and all that it logged has been applied.
 Task<> ClientLeases::retire(ClientId client) {
     const Result<EndedClient> ended = co_await ledger_.propose(EndClient{client});
     if (!ended || !ended->has_holds) co_return;
     co_await disks_.await_roster(ended->roster_generation);
-    while ((co_await ledger_.propose(ReleaseClient{client})).value_or(false)) {
+    const std::uint64_t pack_length = co_await packs_.replay(client);
+    while ((co_await ledger_.propose(ReleaseClient{client, pack_length})).value_or(false)) {
     }
 }
 

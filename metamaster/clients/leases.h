@@ -1,13 +1,13 @@
 #pragma once
 
-#include "metamaster/chunks/disks.h"
+#include "metamaster/chunks/packs.h"
 
 namespace gabion::master {
 
 /// Clients' leases. Their beginning and end are logged; their clocks live here, and start afresh with each leader.
 class ClientLeases {
 public:
-    ClientLeases(const Env& env, const Tuning& tuning, Ledger& ledger, Disks& disks,
+    ClientLeases(const Env& env, const Tuning& tuning, Ledger& ledger, Disks& disks, Packs& packs,
                  const std::vector<decltype(client_table)::Row>& clients);
 
     Task<Result<LeaseTerms>> begin(Caller caller, BeginLease request);
@@ -17,6 +17,9 @@ public:
 
     /// Fails unless the lease is running and is the caller's own.
     Result<> check(ClientId client, const Caller& caller);
+
+    /// The last one that the client used, if its lease is running.
+    [[nodiscard]] Caller channel_to(ClientId client) const;
 
     /// Best effort.
     void notify(ClientId client, const Recall& recall);
@@ -36,8 +39,10 @@ private:
 
     Env env_;
     Duration length_;
+    std::uint64_t chunk_size_;
     Ledger& ledger_;
     Disks& disks_;
+    Packs& packs_;
     std::map<ClientId, Lease> leases_;
     TaskGroup tasks_;
 };

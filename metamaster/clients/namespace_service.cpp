@@ -5,52 +5,61 @@
 namespace gabion::master {
 namespace {
 
-constexpr std::size_t entries_per_page = 1024;
-constexpr std::size_t max_changes_bytes = 512 * KiB;
 constexpr Duration recall_period = 100ms;
 constexpr Duration longest_wait = 5s;
 
-/// A file that needs a second recall within this time is not delegated again for as long. Otherwise a stream of new
+/// An inode that needs a second recall within this time is not delegated again for as long. Otherwise a stream of new
 /// delegations could keep one client out for ever.
 constexpr Duration contention_time = 1s;
 
-}  // namespace
-
-Task<Result<Outcome>> NamespaceService::get_inode(GetInode request) {
-    return ledger_.read([this, request](const State& state) -> Result<Outcome> {
-        Inode inode = TRY(request.name.empty() ? state.inode(request.inode) : state.child(request.inode, request.name));
-        if (inode.copies == 0) inode.copies = static_cast<std::uint32_t>(tuning_.copies);
-        return look_at(inode, request.client);
-    });
+Result<> check_size(const std::vector<TimedChange>& changes, std::size_t max_changes) {
+    if (changes.size() > max_changes || encode(changes).size() > max_batch_bytes)
+        return fail(Errc::too_large, "too many changes at once");
+    return {};
 }
 
-Task<Result<DirectoryPage>> NamespaceService::list(ListDirectory request) {
-    return ledger_.read([request](const State& state) -> Result<DirectoryPage> {
-        DirectoryPage page{.parent = TRY(state.directory(request.directory)).parent};
-        const std::string first = request.after_name.empty() ? "" : request.after_name + '\0';
-        for (auto& [key, entry] : state.tables().scan<1>(entry_table, {request.directory, first}, entries_per_page)) {
-            page.entries.push_back({std::move(std::get<1>(key)), entry.inode, entry.kind});
-        }
-        page.more = page.entries.size() == entries_per_page;
-        return page;
-    });
+}  // namespace
+
+void NamespaceService::amend(Change& change) const {
+    if (auto* hold = std::get_if<SetHold>(&change); hold != nullptr && is_contended(hold->inode))
+        hold->hold.delegated = false;
+    if (auto* claim = std::get_if<Claim>(&change))
+        std::erase_if(claim->directories, [this](InodeId directory) { return is_contended(directory); });
+    if (auto* pack = std::get_if<SwitchPack>(&change)) pack->capacity = tuning_.chunk_size;
 }
 
 Task<Result<std::vector<Outcome>>> NamespaceService::apply_changes(ApplyChanges request) {
-    if (request.changes.size() > ApplyChanges::max_changes || encode(request).size() > max_changes_bytes) {
-        co_return fail(Errc::too_large, "too many changes at once");
-    }
-    for (Change& change : request.changes) {
-        if (auto* hold = std::get_if<SetHold>(&change); hold != nullptr && is_contended(hold->inode))
-            hold->hold.delegated = false;
-    }
+    CO_TRY(check_size(request.changes, ApplyChanges::max_changes));
+    for (TimedChange& timed : request.changes) amend(timed.change);
+    Sharing::Passage passage(sharing_, request.client);
+    CO_TRY(co_await passage.clear(request.changes));
     std::vector<Outcome> outcomes = CO_TRY(co_await ledger_.propose(request));
     for (std::size_t index = 0; index < std::min(outcomes.size(), request.changes.size()); ++index) {
-        const auto* set = std::get_if<SetAttributes>(&request.changes[index]);
+        const Change& change = request.changes[index].change;
+        const auto* set = std::get_if<SetAttributes>(&change);
         if (set != nullptr && set->changes.size && !outcomes[index].obstacle) mapper_.end_cut(set->inode);
+        if (const auto* release = std::get_if<Release>(&change)) {
+            for (const InodeId directory : release->directories) watch_.notify(directory);
+        }
         for (const InodeView& view : outcomes[index].inodes) watch_.notify(view.attributes.inode);
     }
     co_return outcomes;
+}
+
+// Nobody else can have cached what is under an exclusive delegation.
+Task<Result<std::vector<Error>>> NamespaceService::apply_ahead(ApplyAhead request) {
+    CO_TRY(check_size(request.part.changes, StreamPart::max_changes));
+    co_return co_await ledger_.propose(std::move(request));
+}
+
+Task<Result<std::optional<Lock>>> NamespaceService::find_lock(FindLock request) {
+    for (const Deadline deadline = env_.loop.after(longest_wait);;) {
+        const Inode file = CO_TRY(co_await ledger_.inode(request.inode));
+        CO_TRY(check_holder(file, request.client));
+        const std::optional<Lock> lock = lock_against(file, request.client, request.wanted);
+        if (!lock || !request.wait || env_.loop.now() >= deadline) co_return lock;
+        co_await watch_.wait(request.inode, env_.loop.after(recall_period));
+    }
 }
 
 Task<Result<Done>> NamespaceService::make_way(MakeWay request) {
@@ -63,11 +72,13 @@ Task<Result<Done>> NamespaceService::make_way(MakeWay request) {
         const std::vector<ClientId> holders = delegations_against(*inode, request.client, request.obstacle.need);
         if (holders.empty()) break;
         env_.log.probe("delegation recalled");
-        for (const ClientId holder : holders) leases_.notify(holder, {id});
+        for (const ClientId holder : holders) leases_.notify(holder, Recall{id});
         co_await watch_.wait(id, env_.loop.after(recall_period));
     }
-    const Result<> sealed = request.obstacle.need == Need::cut ? co_await mapper_.begin_cut(id) : Result<>();
-    if (!sealed && sealed.error().code != Errc::not_found) co_return std::unexpected(sealed.error());
+    Result<> readied;
+    if (request.obstacle.need == Need::cut) readied = co_await mapper_.begin_cut(id);
+    if (request.obstacle.need == Need::unpack) readied = co_await mapper_.unpack(id);
+    if (!readied && readied.error().code != Errc::not_found) co_return std::unexpected(readied.error());
     co_return Done{};
 }
 

@@ -1,19 +1,25 @@
 #pragma once
 
 #include "metamaster/chunks/file_mapper.h"
-#include "metamaster/clients/leases.h"
+#include "metamaster/clients/sharing.h"
 
 namespace gabion::master {
 
-/// Answers clients' questions about the namespace, logs their changes, and recalls the delegations that are in the way.
+/// Logs clients' changes, and recalls the delegations that are in their way.
 class NamespaceService {
 public:
-    NamespaceService(const Env& env, const Tuning& tuning, Ledger& ledger, ClientLeases& leases, FileMapper& mapper,
-                     InodeWatch& watch)
-        : env_(env), tuning_(tuning), ledger_(ledger), leases_(leases), mapper_(mapper), watch_(watch) {}
+    NamespaceService(const Env& env, const Tuning& tuning, Ledger& ledger, ClientLeases& leases, Sharing& sharing,
+                     FileMapper& mapper, InodeWatch& watch)
+        : env_(env),
+          tuning_(tuning),
+          ledger_(ledger),
+          leases_(leases),
+          sharing_(sharing),
+          mapper_(mapper),
+          watch_(watch) {}
 
-    Task<Result<Outcome>> get_inode(GetInode request);
-    Task<Result<DirectoryPage>> list(ListDirectory request);
+    Task<Result<std::vector<Error>>> apply_ahead(ApplyAhead request);
+    Task<Result<std::optional<Lock>>> find_lock(FindLock request);
     Task<Result<std::vector<Outcome>>> apply_changes(ApplyChanges request);
     Task<Result<Done>> make_way(MakeWay request);
 
@@ -23,6 +29,8 @@ private:
         bool repeated = false;
     };
 
+    /// Adds what only the leader knows.
+    void amend(Change& change) const;
     void note_contention(InodeId inode, bool is_new_request);
     [[nodiscard]] bool is_contended(InodeId inode) const;
 
@@ -30,6 +38,7 @@ private:
     Tuning tuning_;
     Ledger& ledger_;
     ClientLeases& leases_;
+    Sharing& sharing_;
     FileMapper& mapper_;
     InodeWatch& watch_;
     std::map<InodeId, Contention> contention_;

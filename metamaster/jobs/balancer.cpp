@@ -55,11 +55,10 @@ std::vector<Transfer> plan_transfers(const Disks& disks, const Placement& placem
     return transfers;
 }
 
-/// Says whether anything was moved.
+/// Says whether anything was moved. It goes on from the chunk `first`, so that each gets its turn.
 Task<Result<bool>> carry_out(const Env& env, Transfer transfer, Ledger& ledger, const Placement& placement,
-                             Chunks& chunks) {
-    const auto candidates = CO_TRY(co_await ledger.read([&, draw = env.random.next()](const State& state) {
-        const ChunkId first{draw % (state.counters().last_chunk + 1)};
+                             Chunks& chunks, ChunkId& first) {
+    const auto candidates = CO_TRY(co_await ledger.read([&](const State& state) {
         auto rows = state.tables().scan<1>(replica_table, {transfer.from, first}, candidates_per_round);
         return rows.empty() ? state.tables().scan<1>(replica_table, {transfer.from, {}}, candidates_per_round) : rows;
     }));
@@ -74,6 +73,7 @@ Task<Result<bool>> carry_out(const Env& env, Transfer transfer, Ledger& ledger, 
     };
     for (const auto& row : candidates) {
         if (moved == transfer.moves) break;
+        first = ChunkId{raw(std::get<1>(row.key)) + 1};
         const Result<> changed = co_await chunks.change(std::get<1>(row.key), plan);
         if (!changed && changed.error().code != Errc::not_found) break;
     }
@@ -84,9 +84,11 @@ Task<Result<bool>> carry_out(const Env& env, Transfer transfer, Ledger& ledger, 
 
 Task<> keep_balance(Env env, Tuning tuning, Ledger& ledger, const Disks& disks, const Placement& placement,
                     Chunks& chunks) {
-    for (;; co_await sleep_until(env.loop.after(period))) {
+    for (std::map<std::pair<DiskId, DiskId>, ChunkId> next;; co_await sleep_until(env.loop.after(period))) {
         for (const Transfer& transfer : plan_transfers(disks, placement, tuning.chunk_size)) {
-            if ((co_await carry_out(env, transfer, ledger, placement, chunks)).value_or(true)) break;
+            if ((co_await carry_out(env, transfer, ledger, placement, chunks, next[{transfer.from, transfer.to}]))
+                    .value_or(true))
+                break;
             co_await next_turn();
         }
     }

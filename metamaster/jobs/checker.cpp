@@ -48,17 +48,27 @@ Result<Records> check_records(const State& state, const CheckInode& request) {
     const Result<Inode> inode = state.inode(entry->inode);
     records.expect(inode.has_value(), "its name leads to no inode");
     if (!inode) return records;
-    records.expect(
-        inode->parent == request.directory && inode->name == request.name && inode->attributes.kind == entry->kind,
-        "its inode and its name disagree");
+    const bool knows_name = (inode->parent == request.directory && inode->name == request.name) ||
+                            state.tables().get(further_name_table, {inode->id(), request.directory, request.name});
+    records.expect(knows_name && inode->attributes.kind == entry->kind, "its inode and its name disagree");
     check_extents(state, *inode, std::min(request.offset, max_file_size), records);
     return records;
+}
+
+/// Of a pack, only the file's own bytes are read. The others belong to files of their own.
+Task<Result<Done>> verify(Disks& disks, DiskId disk, const Extent& extent, const Chunk& chunk) {
+    if (!extent.packed) co_return co_await disks.call(disk, Verify{chunk.id}, verify_limit);
+    const Peek request{chunk.id, chunk.version, extent.chunk_offset, extent.length};
+    const Result<ChunkData> data = co_await disks.call(disk, request, verify_limit);
+    if (failed_with(data, Errc::stale)) co_return co_await disks.call(disk, Verify{chunk.id}, verify_limit);
+    if (CO_TRY(data).payload.size() != extent.length) co_return fail(Errc::damaged, "the pack is too short");
+    co_return Done{};
 }
 
 Task<std::vector<Finding>> check_replicas(Checker& checker, Extent extent, Chunk chunk) {
     std::vector<Task<Result<Done>>> calls;
     calls.reserve(chunk.replicas.size());
-    for (const DiskId disk : chunk.replicas) calls.push_back(checker.disks.call(disk, Verify{chunk.id}, verify_limit));
+    for (const DiskId disk : chunk.replicas) calls.push_back(verify(checker.disks, disk, extent, chunk));
     const std::vector<Result<Done>> answers = co_await all_of(checker.loop, std::move(calls));
     const Result<Chunk> now = co_await checker.ledger.chunk(chunk.id);
     if (!now || chunk.version == 0) co_return {};

@@ -26,12 +26,12 @@ struct Sweep {
     ChunkId next{};  ///< None after the last batch.
 };
 
-Sweep sweep_from(const State& state, ChunkId first) {
+Sweep sweep_from(const State& state, const Packs& packs, ChunkId first) {
     Sweep sweep;
     const auto rows = state.tables().scan(garbage_table, {first}, batch_size);
     for (const auto& [key, garbage] : rows) {
         const std::vector<ClientId> writers = unconfirmed_writers(state, garbage);
-        if (writers.empty()) sweep.ready.chunks.push_back(std::get<0>(key));
+        if (writers.empty() && !packs.is_loose(std::get<0>(key))) sweep.ready.chunks.push_back(std::get<0>(key));
         for (const ClientId writer : writers) {
             std::uint64_t& cuts = sweep.unconfirmed[{writer, garbage.inode}];
             cuts = std::max(cuts, garbage.cut);
@@ -42,8 +42,10 @@ Sweep sweep_from(const State& state, ChunkId first) {
 }
 
 /// Gives where to go on from.
-Task<Result<ChunkId>> collect_chunks(Ledger& ledger, Disks& disks, ClientLeases& leases, ChunkId first) {
-    const Sweep sweep = CO_TRY(co_await ledger.read([first](const State& state) { return sweep_from(state, first); }));
+Task<Result<ChunkId>> collect_chunks(Ledger& ledger, Disks& disks, const Packs& packs, ClientLeases& leases,
+                                     ChunkId first) {
+    const Sweep sweep =
+        CO_TRY(co_await ledger.read([&](const State& state) { return sweep_from(state, packs, first); }));
     for (const auto& [writer, cuts] : sweep.unconfirmed) leases.notify(writer.first, {writer.second, cuts});
     if (sweep.ready.chunks.empty()) co_return sweep.next;
     const std::vector<Chunk> collected = CO_TRY(co_await ledger.propose(sweep.ready));
@@ -55,10 +57,10 @@ Task<Result<ChunkId>> collect_chunks(Ledger& ledger, Disks& disks, ClientLeases&
 
 }  // namespace
 
-Task<> collect_garbage(Env env, Ledger& ledger, Disks& disks, ClientLeases& leases) {
+Task<> collect_garbage(Env env, Ledger& ledger, Disks& disks, const Packs& packs, ClientLeases& leases) {
     for (ChunkId next{};;) {
         const bool more_inodes = (co_await tidy_inodes(ledger)).value_or(false);
-        next = (co_await collect_chunks(ledger, disks, leases, next)).value_or(ChunkId{});
+        next = (co_await collect_chunks(ledger, disks, packs, leases, next)).value_or(ChunkId{});
         co_await sleep_until(env.loop.after(more_inodes || next != ChunkId{} ? busy_pause : idle_pause));
     }
 }

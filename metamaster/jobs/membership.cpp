@@ -69,8 +69,7 @@ Task<> steer_membership(Env env, Ledger& ledger, const Peers& peers) {
     for (;;) {
         const std::uint64_t caught_up = node.storage().applied().index;
         co_await sleep_until(env.loop.after(period));
-        const auto wanted = co_await ledger.read(
-            [](const State& state) { return state.tables().get(globals_table, {}).value().masters; });
+        const auto wanted = co_await ledger.read([](const State& state) { return state.globals().masters; });
         const auto members = wanted ? next_step(node, peers, *wanted, caught_up) : std::nullopt;
         if (!members || !node.storage().journal().has_room(block_size)) continue;
         const Result<std::uint64_t> index = node.submit(*members);

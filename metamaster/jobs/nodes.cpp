@@ -97,8 +97,7 @@ Task<Result<Done>> Nodes::change(ChangeNode request) {
             co_return fail(Errc::invalid_argument, "{} is a master, and has no replicas to drain", request.node);
         co_return co_await remove_master(ledger, status, request.node);
     }
-    const Globals globals =
-        CO_TRY(co_await ledger.read([](const State& state) { return state.tables().get(globals_table, {}).value(); }));
+    const Globals globals = CO_TRY(co_await ledger.read([](const State& state) { return state.globals(); }));
     if (request.action == NodeAction::remove && std::ranges::count(globals.removed_masters, request.node) > 0) {
         co_return co_await await_departure(ledger, request.node);
     }

@@ -17,7 +17,7 @@ std::optional<Extent> hole_around(const State& state, const Inode& file, std::ui
         const std::vector<Extent> next = state.extents(file, begin, 1);
         if (next.empty() || next.front().offset > offset) {
             if (!next.empty()) end = std::min(end, next.front().offset);
-            return Extent{begin, end - begin};
+            return Extent{.offset = begin, .length = end - begin, .holes = end - begin};
         }
         if (next.front().open || next.front().end() > offset) return std::nullopt;
         begin = next.front().end();
@@ -48,11 +48,20 @@ Result<Done> apply(State& state, const AddExtent& command) {
     }
     if (!extent) return Done{};
 
-    extent->chunk = ChunkId{state.count([](Counters& counters) { ++counters.last_chunk; }).last_chunk};
-    const std::uint32_t copies = file.copies == 0 ? command.default_copies : file.copies;
-    state.replace_chunk(std::nullopt, Chunk{extent->chunk, file.id(), copies, extent->length, !extent->open});
+    extent->chunk =
+        state.add_chunk({{}, file.id(), file.copies_or(command.default_copies), extent->length, !extent->open}).id;
     state.replace_extent(file, std::nullopt, extent);
     state.save(std::move(file));
+    return Done{};
+}
+
+Result<Done> apply(State& state, const SkipChunkIds& command) {
+    const ChunkId before{state.counters().last_chunk};
+    if (command.last <= before) return Done{};
+    const ChunkId first = state.tables().get(skipped_table, {before}).value_or(ChunkId{raw(before) + 1});
+    state.tables().erase(skipped_table, {before});
+    state.tables().put(skipped_table, {command.last}, first);
+    state.count([&](Counters& counters) { counters.last_chunk = raw(command.last); });
     return Done{};
 }
 

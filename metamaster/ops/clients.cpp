@@ -1,4 +1,4 @@
-// Commands on clients' leases, and on their change streams.
+// Commands on clients' leases, and on their queues and streams of changes.
 #include "metamaster/ops/changes.h"
 #include "metamaster/ops/commands.h"
 
@@ -7,11 +7,46 @@ namespace {
 
 constexpr std::size_t holds_released_at_once = 256;
 
-Outcome apply_change(State& state, ClientId client, const Change& change) {
-    const std::size_t before = state.tables().savepoint();
-    Result<Outcome> outcome = std::visit([&](const auto& kind) { return apply(state, client, kind); }, change);
-    if (!outcome || outcome->obstacle) state.tables().roll_back(before);
+Outcome apply_change(Transaction& tables, ClientId client, const TimedChange& timed, Origin origin) {
+    State state(tables, timed.time, origin);
+    const std::size_t before = tables.savepoint();
+    Result<Outcome> outcome = std::visit([&](const auto& kind) { return apply(state, client, kind); }, timed.change);
+    if (!outcome || outcome->obstacle) tables.roll_back(before);
     return outcome ? std::move(*outcome) : Outcome{.error = std::move(outcome.error())};
+}
+
+Result<Client> running_client(const State& state, ClientId id) {
+    std::optional<Client> client = state.tables().get(client_table, {id});
+    if (!client || client->ended) return fail(Errc::lease_lost, "the client's lease has ended");
+    return std::move(*client);
+}
+
+void forget_client(State& state, ClientId client) {
+    state.tables().erase(client_table, {client});
+    for (const auto& row : state.tables().scan<1>(batch_table, {client, 0}, raw(last_value(ChangeQueue{})) + 1))
+        state.tables().erase(batch_table, row.key);
+}
+
+bool may_run_ahead(const Change& change) {
+    return std::holds_alternative<Make>(change) || std::holds_alternative<Remove>(change) ||
+           std::holds_alternative<Rename>(change) || std::holds_alternative<SetAttributes>(change) ||
+           std::holds_alternative<Rewrite>(change);
+}
+
+Result<std::vector<Error>> apply_stream(State& state, Client client, const ApplyAhead& command) {
+    const auto& [first, changes] = command.part;
+    if (first == 0 || first > client.streamed + 1) return fail(Errc::stale, "the changes are out of order");
+    std::vector<Error> refusals;
+    for (; client.streamed + 1 - first < changes.size(); ++client.streamed) {
+        const TimedChange& timed = changes[client.streamed + 1 - first];
+        if (!may_run_ahead(timed.change)) return fail(Errc::invalid_argument, "that change cannot be streamed");
+        const Outcome outcome = apply_change(state.tables(), command.client, timed, Origin::stream);
+        if (outcome.error || outcome.obstacle)
+            refusals.push_back(outcome.error.value_or(Error{Errc::conflict, "another client has the delegation"}));
+    }
+    if (command.log.chunk == client.log.chunk) client.log = std::max(client.log, command.log);
+    state.tables().put(client_table, {command.client}, client);
+    return refusals;
 }
 
 }  // namespace
@@ -23,16 +58,17 @@ Result<ClientId> apply(State& state, const BeginClient& command) {
 }
 
 Result<EndedClient> apply(State& state, const EndClient& command) {
-    Globals globals = state.tables().get(globals_table, {}).value();
+    Globals globals = state.globals();
     std::optional<Client> client = state.tables().get(client_table, {command.client});
-    const bool has_holds = !state.tables().scan<1>(hold_table, {command.client, {}}, 1).empty();
+    const bool has_holds = !state.tables().scan<1>(hold_table, {command.client, {}}, 1).empty() ||
+                           (client && client->log.chunk != ChunkId{});
     if (client && !client->ended) {
         ++globals.roster_generation;
         state.tables().put(globals_table, {}, globals);
         client->ended = true;
         state.tables().put(client_table, {command.client}, *client);
     }
-    if (!has_holds) state.tables().erase(client_table, {command.client});
+    if (!has_holds) forget_client(state, command.client);
     return EndedClient{globals.roster_generation, has_holds};
 }
 
@@ -44,23 +80,38 @@ Result<bool> apply(State& state, const ReleaseClient& command) {
         set_hold(state, inode, command.client, {});
         state.save(std::move(inode));
     }
+    // From the first hold that goes, the log must never be replayed again.
+    std::optional<Client> client = state.tables().get(client_table, {command.client});
+    if (!client) return false;
+    unpin_pack(state, *client, command.pack_length);
+    state.tables().put(client_table, {command.client}, *client);
     if (holds.size() == holds_released_at_once) return true;
-    state.tables().erase(client_table, {command.client});
+    forget_client(state, command.client);
     return false;
 }
 
 Result<std::vector<Outcome>> apply(State& state, const ApplyChanges& command) {
-    std::optional<Client> client = state.tables().get(client_table, {command.client});
-    if (!client || client->ended) return fail(Errc::lease_lost, "the client's lease has ended");
-    if (command.sequence == client->last_sequence) return client->last_outcomes;
-    if (command.sequence != client->last_sequence + 1) return fail(Errc::stale, "the changes are out of order");
+    TRY(running_client(state, command.client));
+    Batch batch = state.tables().get(batch_table, {command.client, raw(command.queue)}).value_or(Batch{});
+    if (command.sequence == batch.sequence) return batch.outcomes;
+    if (command.sequence != batch.sequence + 1) return fail(Errc::stale, "the changes are out of order");
 
-    client->last_sequence = command.sequence;
-    client->last_outcomes.clear();
-    for (const Change& change : command.changes)
-        client->last_outcomes.push_back(apply_change(state, command.client, change));
-    state.tables().put(client_table, {command.client}, *client);
-    return std::move(client->last_outcomes);
+    batch = {command.sequence};
+    for (const TimedChange& timed : command.changes)
+        batch.outcomes.push_back(apply_change(state.tables(), command.client, timed, Origin::queue));
+    state.tables().put(batch_table, {command.client, raw(command.queue)}, batch);
+    return std::move(batch.outcomes);
+}
+
+Result<std::vector<Error>> apply(State& state, const ApplyAhead& command) {
+    return apply_stream(state, TRY(running_client(state, command.client)), command);
+}
+
+Result<std::vector<Error>> apply(State& state, const ReplayLog& command) {
+    std::optional<Client> client = state.tables().get(client_table, {command.logged.client});
+    if (!client || client->log.chunk != command.logged.log.chunk)
+        return fail(Errc::not_found, "the log has been closed");
+    return apply_stream(state, std::move(*client), command.logged);
 }
 
 }  // namespace gabion::master

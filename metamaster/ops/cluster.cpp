@@ -11,8 +11,7 @@ Result<Done> apply(State& state, const Found& command) {
     // Like /tmp, so that a new cluster is usable by whoever mounts it, and users cannot delete each other's files.
     constexpr std::uint32_t root_mode = 01777;
     const WallTime now = state.now();
-    state.save(
-        {.attributes = {root_inode, InodeKind::directory, root_mode, 0, 0, 2, 0, now, now, now}, .parent = root_inode});
+    state.save(Inode{{{root_inode, InodeKind::directory, root_mode, 0, 0, 2, 0, now, now, now}}, root_inode});
     return Done{};
 }
 
@@ -34,7 +33,7 @@ Result<Done> apply(State& state, const SetStanding& command) {
 }
 
 Result<Done> apply(State& state, const RemoveMaster& command) {
-    Globals globals = state.tables().get(globals_table, {}).value();
+    Globals globals = state.globals();
     if (std::erase_if(globals.masters, [&](const MasterAddress& master) { return master.name == command.name; }) > 0) {
         globals.removed_masters.push_back(command.name);
     }
@@ -44,7 +43,7 @@ Result<Done> apply(State& state, const RemoveMaster& command) {
 }
 
 Result<Done> apply(State& state, const AddNode& command) {
-    Globals globals = state.tables().get(globals_table, {}).value();
+    Globals globals = state.globals();
     const auto clashes = [&](const auto& known) {
         return known.name == command.name || known.key.control == command.key.control;
     };
@@ -83,9 +82,7 @@ Result<Done> apply(State& state, const TidyInodes& command) {
         if (!inode) continue;
         if (inode->parent != InodeId{} && id != root_inode) {
             Inode parent = TRY(state.inode(inode->parent));
-            parent.below.bytes += inode->totals().bytes - inode->counted.bytes;
-            parent.below.inodes += inode->totals().inodes - inode->counted.inodes;
-            inode->counted = inode->totals();
+            State::count_in(parent, *inode);
             state.save(std::move(parent));
         }
         state.save(std::move(*inode));

@@ -29,7 +29,7 @@ struct EndedClient {
     GABION_FIELDS(roster_generation, has_holds)
 };
 
-/// A client with no holds is forgotten at once.
+/// A client with no holds and no pack is forgotten at once.
 struct EndClient {
     using Reply = EndedClient;
     ClientId client{};
@@ -37,12 +37,67 @@ struct EndClient {
     GABION_FIELDS(client)
 };
 
-/// Frees some of an ended client's holds, and says whether any remain.
+/// Applies what an ended client had logged in its pack.
+struct ReplayLog {
+    using Reply = std::vector<Error>;
+    ApplyAhead logged;
+
+    GABION_FIELDS(logged)
+};
+
+/// Frees some of an ended client's holds, and says whether any remain. With the first goes its pack.
 struct ReleaseClient {
     using Reply = bool;
     ClientId client{};
+    std::uint64_t pack_length = 0;
 
-    GABION_FIELDS(client)
+    GABION_FIELDS(client, pack_length)
+};
+
+/// No chunk id up to this one is issued from now on.
+struct SkipChunkIds {
+    using Reply = Done;
+    ChunkId last{};
+
+    GABION_FIELDS(last)
+};
+
+/// A chunk for the leader to fill. It is garbage from the start, so that none is left behind if the leader dies.
+struct AddLooseChunk {
+    using Reply = Chunk;
+    InodeId owner{};
+    std::uint32_t copies = 0;
+    std::uint64_t capacity = 0;
+    bool fixed = false;
+
+    GABION_FIELDS(owner, copies, capacity, fixed)
+};
+
+/// Puts a loose chunk in place of its owner's packed extent, if that is unchanged. Unless fixed, it becomes the open
+/// one.
+struct Unpack {
+    using Reply = Done;
+    ChunkId chunk{};
+    Extent extent;
+
+    GABION_FIELDS(chunk, extent)
+};
+
+struct PackedExtent {
+    InodeId inode{};
+    Extent extent;
+
+    GABION_FIELDS(inode, extent)
+};
+
+/// The bytes of these extents now also lie in another pack, one after the other. Those that are unchanged move there.
+struct Repack {
+    using Reply = Done;
+    ChunkId chunk{};
+    std::uint64_t offset = 0;
+    std::vector<PackedExtent> extents;
+
+    GABION_FIELDS(chunk, offset, extents)
 };
 
 /// Gives the offset an extent, or the file an open one, unless it has one or its open extent is in the way.
@@ -142,15 +197,22 @@ struct RemoveMaster {
     GABION_FIELDS(name)
 };
 
-using Command = std::variant<Found, BeginClient, EndClient, ReleaseClient, ApplyChanges, AddExtent, SealExtent,
-                             SettleSize, ReserveVersion, SetReplicas, CollectChunks, TidyInodes, PutDisk, ForgetDisk,
-                             SetStanding, RemoveMaster, AddNode>;
+using Command =
+    std::variant<Found, BeginClient, EndClient, ReleaseClient, ApplyChanges, AddExtent, SealExtent, SettleSize,
+                 ReserveVersion, SetReplicas, CollectChunks, TidyInodes, PutDisk, ForgetDisk, SetStanding, RemoveMaster,
+                 AddNode, ApplyAhead, ReplayLog, SkipChunkIds, AddLooseChunk, Unpack, Repack>;
 
 Result<Done> apply(State& state, const Found& command);
 Result<ClientId> apply(State& state, const BeginClient& command);
 Result<EndedClient> apply(State& state, const EndClient& command);
 Result<bool> apply(State& state, const ReleaseClient& command);
 Result<std::vector<Outcome>> apply(State& state, const ApplyChanges& command);
+Result<std::vector<Error>> apply(State& state, const ApplyAhead& command);
+Result<std::vector<Error>> apply(State& state, const ReplayLog& command);
+Result<Done> apply(State& state, const SkipChunkIds& command);
+Result<Chunk> apply(State& state, const AddLooseChunk& command);
+Result<Done> apply(State& state, const Unpack& command);
+Result<Done> apply(State& state, const Repack& command);
 Result<Done> apply(State& state, const AddExtent& command);
 Result<Done> apply(State& state, const SealExtent& command);
 Result<Done> apply(State& state, const SettleSize& command);

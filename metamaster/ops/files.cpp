@@ -1,7 +1,8 @@
 // Changes to one inode.
-#include <sys/stat.h>
-
 #include <algorithm>
+
+#include "common/posix/locks.h"
+#include "common/posix/rules.h"
 
 #include "metamaster/ops/changes.h"
 
@@ -11,10 +12,22 @@ namespace {
 constexpr std::uint32_t max_copies = 5;
 constexpr std::size_t extent_page = 1024;
 
-Result<> check_file(const Inode& inode) {
-    if (inode.is_directory()) return fail(Errc::is_directory, "is a directory");
-    if (inode.attributes.kind != InodeKind::file) return fail(Errc::invalid_argument, "not a regular file");
-    return {};
+/// Where its data lies is not known here, so as much as can be is taken to be in the part that is kept.
+Extent shortened(Extent extent, std::uint64_t length) {
+    extent.holes -= std::min(extent.holes, extent.length - length);
+    extent.length = length;
+    return extent;
+}
+
+void note_holes(State& state, Inode& file, const ChunkHoles& report) {
+    const std::vector<Extent> found = state.extents(file, std::min(report.offset, max_file_size), 1);
+    if (found.empty() || found.front().chunk != report.chunk || found.front().packed) return;
+    Extent extent = found.front();
+    const std::uint64_t data = report.length - std::min(report.length, report.holes);
+    extent.holes = extent.open ? report.holes : extent.length - std::min(extent.length, data);
+    const bool size_unsure = file.size_unsure;
+    state.replace_extent(file, found.front(), extent);
+    file.size_unsure = size_unsure;
 }
 
 void note_tail(Inode& file, const TailLength& tail) {
@@ -33,7 +46,7 @@ void cut_extents(State& state, Inode& file, std::uint64_t size) {
         const std::vector<Extent> extents = state.extents(file, offset, extent_page);
         for (const Extent& extent : extents) {
             std::optional<Extent> kept;
-            if (extent.offset < size) kept = {extent.offset, size - extent.offset, extent.chunk, extent.chunk_offset};
+            if (extent.offset < size) kept = shortened(extent, size - extent.offset);
             state.replace_extent(file, extent, kept);
         }
         if (extents.size() < extent_page) return;
@@ -43,47 +56,44 @@ void cut_extents(State& state, Inode& file, std::uint64_t size) {
 
 }  // namespace
 
+Result<> check_copies(std::uint32_t copies) {
+    if (copies < 1 || copies > max_copies)
+        return fail(Errc::invalid_argument, "the number of copies must be 1 to {}", max_copies);
+    return {};
+}
+
 void seal_open_extent(State& state, Inode& file, std::uint64_t length) {
     const Extent open = file.open.value();
     std::optional<Extent> sealed;
-    if (length > 0) sealed = {open.offset, length, open.chunk, open.chunk_offset};
+    if (length > 0)
+        sealed = {open.offset, length, open.chunk, open.chunk_offset, false, false, std::min(open.holes, length)};
     state.replace_extent(file, open, sealed);
     file.attributes.size = open.offset + length;
 }
 
 Result<Outcome> apply(State& state, ClientId client, const SetAttributes& change) {
     Inode inode = TRY(state.inode(change.inode));
-    const AttributeChanges& wanted = change.changes;
-    Attributes& attributes = inode.attributes;
-    if (wanted.size) TRY(check_file(inode));
-    if (wanted.size > max_file_size) return fail(Errc::too_large, "a file may have at most {} bytes", max_file_size);
-    if (auto obstacle = obstacle_to(inode, client, Need::write)) return *obstacle;
+    TRY(posix::check_changes(change.changes));
+    if (change.changes.size) TRY(posix::check_file(inode.attributes));
+    GABION_YIELD_TO_DELEGATIONS(inode, Need::write);
 
     note_tail(inode, change.tail);
-    if (wanted.size) {
+    if (const auto size = posix::new_size(change.changes, inode.attributes.size)) {
         if (inode.open && !is_quiet(inode, client)) return Outcome{.obstacle = Obstacle{inode.id(), Need::cut}};
-        if (*wanted.size != attributes.size) {
-            if (inode.open) seal_open_extent(state, inode, attributes.size - inode.open->offset);
-            cut_extents(state, inode, *wanted.size);
+        if (*size != inode.attributes.size) {
+            if (inode.open) seal_open_extent(state, inode, inode.attributes.size - inode.open->offset);
+            cut_extents(state, inode, *size);
         }
-        attributes.size = *wanted.size;
-        attributes.modified = state.now();
     }
-    attributes.mode = wanted.mode.value_or(attributes.mode) & ALLPERMS;
-    attributes.uid = wanted.uid.value_or(attributes.uid);
-    attributes.gid = wanted.gid.value_or(attributes.gid);
-    attributes.accessed = wanted.accessed.value_or(attributes.accessed);
-    attributes.modified = wanted.modified.value_or(attributes.modified);
-    attributes.changed = state.now();
+    TRY(posix::change_attributes(inode, change.changes, state.now()));
     return finish(state, std::move(inode), client);
 }
 
 Result<Outcome> apply(State& state, ClientId client, const SetHold& change) {
     Inode inode = TRY(state.inode(change.inode));
-    TRY(check_file(inode));
+    TRY(posix::check_file(inode.attributes));
     if (change.hold.mode != HoldMode::none) {
-        const Need need = change.hold.mode == HoldMode::write ? Need::write : Need::read;
-        if (auto obstacle = obstacle_to(inode, client, need)) return *obstacle;
+        GABION_YIELD_TO_DELEGATIONS(inode, change.hold.mode == HoldMode::write ? Need::write : Need::read);
     }
     set_hold(state, inode, client, change.hold);
     const bool size_unsure = inode.size_unsure;
@@ -98,7 +108,8 @@ Result<Outcome> apply(State& state, ClientId client, const Touch& change) {
     TRY(check_writer(inode, client));
     const std::uint64_t size_before = inode.attributes.size;
     note_tail(inode, change.tail);
-    if (change.only_appended && inode.attributes.size == size_before) return Outcome{};
+    for (const ChunkHoles& report : change.holes) note_holes(state, inode, report);
+    if (change.only_appended && change.holes.empty() && inode.attributes.size == size_before) return Outcome{};
     // Other mounts tell by the mtime that their pages are stale, so it must differ whatever the clocks say.
     const bool is_same = change.modified == inode.attributes.modified && !hold_of(inode, client)->wish.delegated;
     inode.attributes.modified = WallTime(Duration(change.modified.time_since_epoch().count() ^ (is_same ? 1 : 0)));
@@ -116,8 +127,10 @@ Result<Outcome> apply(State& state, ClientId client, const ConfirmCuts& change) 
 
 Result<Outcome> apply(State& state, ClientId client, const SetCopies& change) {
     Inode inode = TRY(state.inode(change.inode));
-    if (change.copies < 1 || change.copies > max_copies)
-        return fail(Errc::invalid_argument, "the number of copies must be 1 to {}", max_copies);
+    TRY(check_copies(change.copies));
+    GABION_YIELD_TO_DELEGATIONS(inode, Need::write);
+    if (inode.packed && TRY(state.chunk(inode.packed->chunk)).copies != change.copies)
+        return Outcome{.obstacle = Obstacle{inode.id(), Need::unpack}};
     inode.copies = change.copies;
     for (std::uint64_t offset = 0;;) {
         const std::vector<Extent> extents = state.extents(inode, offset, extent_page);
@@ -130,6 +143,18 @@ Result<Outcome> apply(State& state, ClientId client, const SetCopies& change) {
         if (extents.size() < extent_page || extents.back().open) break;
         offset = extents.back().end();
     }
+    return finish(state, std::move(inode), client);
+}
+
+Result<Outcome> apply(State& state, ClientId client, const SetLocks& change) {
+    Inode inode = TRY(state.inode(change.inode));
+    TRY(check_holder(inode, client));
+    if (change.locks.size() > max_locks) return fail(Errc::too_many_locks, "too many locks on one file");
+    Hold& hold = *hold_of(inode, client);
+    for (const Lock& lock : posix::new_locks(hold.locks, change.locks)) {
+        if (lock_against(inode, client, lock)) return fail(Errc::would_block, "another client has the lock");
+    }
+    hold.locks = change.locks;
     return finish(state, std::move(inode), client);
 }
 

@@ -33,8 +33,10 @@ struct Hold {
     HoldWish wish;
     std::uint64_t cuts_confirmed = 0;
 
+    std::vector<Lock> locks;
+
     [[nodiscard]] bool writes() const { return wish.mode == HoldMode::write; }
-    GABION_FIELDS(client, wish, cuts_confirmed)
+    GABION_FIELDS(client, wish, cuts_confirmed, locks)
 };
 
 struct Totals {
@@ -45,12 +47,14 @@ struct Totals {
     GABION_FIELDS(bytes, inodes)
 };
 
-struct Inode {
-    Attributes attributes;
-    InodeId parent{};  ///< None once it is unlinked. The root is its own.
+/// `attributes.allocated` leaves the open extent out.
+struct Inode : Metadata {
+    /// One of its names, under which it is counted. None once it is unlinked. The root is its own parent.
+    InodeId parent{};
     std::string name;
-    std::string target;
-    std::uint32_t copies = 0;  ///< Zero for the cluster's default.
+
+    /// The first extent, if it is in a pack. It is kept here so that a listing finds it without a further read.
+    std::optional<Extent> packed;
 
     /// The last extent, if it may still grow. `attributes.size` then lags behind it while anyone writes.
     std::optional<Extent> open;
@@ -61,12 +65,17 @@ struct Inode {
     Totals below;    ///< A directory's descendants, as far as they have been counted.
     Totals counted;  ///< What the parent's `below` includes of this inode.
 
-    [[nodiscard]] InodeId id() const { return attributes.inode; }
-    [[nodiscard]] bool is_directory() const { return attributes.kind == InodeKind::directory; }
     [[nodiscard]] bool is_dead() const { return attributes.links == 0 && holds.empty(); }
     [[nodiscard]] Totals totals() const { return {below.bytes + attributes.size, below.inodes + 1}; }
+    [[nodiscard]] std::uint32_t copies_or(std::uint64_t usual) const {
+        return copies == 0 ? static_cast<std::uint32_t>(usual) : copies;
+    }
     [[nodiscard]] ChunkId open_chunk() const { return open ? open->chunk : ChunkId{}; }
-    GABION_FIELDS(attributes, parent, name, target, copies, open, size_unsure, cuts, holds, below, counted)
+    /// Whether it is a file that has no bytes but those in a pack.
+    [[nodiscard]] bool is_small() const {
+        return attributes.kind == InodeKind::file && !open && attributes.size == (packed ? packed->length : 0);
+    }
+    GABION_FIELDS(static_cast<Metadata&>(*this), parent, name, packed, open, size_unsure, cuts, holds, below, counted)
 };
 
 struct DirectoryEntry {
@@ -78,7 +87,7 @@ struct DirectoryEntry {
 
 struct Chunk {
     ChunkId id{};
-    InodeId owner{};
+    InodeId owner{};  ///< None for a pack.
     std::uint32_t copies = 0;
     std::uint64_t capacity = 0;
     bool fixed = false;  ///< It fills a hole, so it is born sealed, as `capacity` zeros.
@@ -89,6 +98,14 @@ struct Chunk {
     DiskId primary{};  ///< If there is none, no mutation is in doubt and none can be made.
 
     GABION_FIELDS(id, owner, copies, capacity, fixed, version, reserved, replicas, primary)
+};
+
+struct Pack {
+    ClientId writer{};  ///< While it has one, the pack is pinned, and its length is not known here.
+    std::uint64_t length = 0;
+    std::uint64_t live = 0;  ///< The bytes that extents refer to.
+
+    GABION_FIELDS(writer, length, live)
 };
 
 /// A chunk that no extent refers to. It is kept until its file's writers have confirmed that cut, since one of them
@@ -103,11 +120,19 @@ struct Garbage {
 struct Client {
     KeyBytes key{};
     std::string label;
-    bool ended = false;  ///< Its holds remain until every disk has fenced it.
-    std::uint64_t last_sequence = 0;
-    std::vector<Outcome> last_outcomes;
+    bool ended = false;          ///< Its holds remain until every disk has fenced it.
+    std::uint64_t streamed = 0;  ///< How many changes of its stream have been applied.
+    PackPlace log;               ///< Its pinned pack, and where in it the changes may begin that have not been.
 
-    GABION_FIELDS(key, label, ended, last_sequence, last_outcomes)
+    GABION_FIELDS(key, label, ended, streamed, log)
+};
+
+/// The last batch of one of a client's queues.
+struct Batch {
+    std::uint64_t sequence = 0;
+    std::vector<Outcome> outcomes;
+
+    GABION_FIELDS(sequence, outcomes)
 };
 
 enum class Standing : std::uint8_t {
@@ -137,13 +162,24 @@ inline constexpr Table<DirectoryEntry, InodeId, std::string> entry_table{'e', "a
 inline constexpr Table<Chunk, ChunkId> chunk_table{'c', "a chunk"};
 inline constexpr Table<Garbage, ChunkId> garbage_table{'g', "a garbage chunk"};
 
-/// Sealed extents, by the offset of their end, so that a forward scan finds the one that holds an offset.
+inline constexpr Table<Batch, ClientId, std::uint64_t> batch_table{'b', "a client's last changes"};
+inline constexpr Table<Pack, ChunkId> pack_table{'p', "a pack"};
+
+/// The runs of chunk ids that were skipped, by the last of each. The value is the first.
+inline constexpr Table<ChunkId, ChunkId> skipped_table{'k', "a run of skipped chunk ids"};
+
+/// An inode's names beyond the one in its record, by inode, directory and name.
+inline constexpr Table<Mark, InodeId, InodeId, std::string> further_name_table{'l', "a hard link"};
+
+/// Sealed extents that are not in packs, by the offset of their end, so that a forward scan finds the one that holds an
+/// offset.
 inline constexpr Table<Extent, InodeId, std::uint64_t> extent_table{'x', "an extent"};
 
 // Indexes.
 inline constexpr Table<Mark, ChunkId, InodeId, std::uint64_t> reference_table{'r', "a chunk's reference"};
 inline constexpr Table<Mark, DiskId, ChunkId> replica_table{'d', "a disk's replica"};
 inline constexpr Table<Mark, ChunkId> miscopied_table{'w', "a chunk with the wrong number of copies"};
+inline constexpr Table<Mark, ChunkId> sparse_table{'s', "a pack that is mostly waste"};
 inline constexpr Table<Mark, ClientId, InodeId> hold_table{'h', "a client's hold"};
 inline constexpr Table<Mark, InodeId> dead_table{'o', "an inode whose extents are being freed"};
 inline constexpr Table<Mark, InodeId> uncounted_table{'u', "an inode whose totals have changed"};

@@ -1,25 +1,20 @@
 #include "metamaster/state/state.h"
 
+#include "common/posix/rules.h"
+
 namespace gabion::master {
 namespace {
+
+/// Waste that is a smaller part than this of a pack's capacity is not worth a new chunk.
+constexpr std::uint64_t min_waste_part = 1024;
 
 constexpr std::size_t extents_freed_at_once = 256;
 
 }  // namespace
 
-Result<> check_name(const std::string& name) {
-    if (name.size() > max_name_size)
-        return fail(Errc::name_too_long, "a name may have at most {} bytes", max_name_size);
-    if (name.empty() || name == "." || name == ".." ||
-        name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
-        return fail(Errc::invalid_argument, "a name may not be empty, \".\" or \"..\", or hold a slash or a NUL");
-    }
-    return {};
-}
-
 Result<Inode> State::inode(InodeId id) const {
     std::optional<Inode> inode = tables_.get(inode_table, {id});
-    if (!inode || inode->is_dead()) return fail(Errc::not_found, "no such file or directory");
+    if (!inode || inode->is_dead()) return posix::no_such_name();
     return std::move(*inode);
 }
 
@@ -30,10 +25,10 @@ Result<Inode> State::directory(InodeId id) const {
 }
 
 Result<Inode> State::child(InodeId directory, const std::string& name) const {
-    TRY(check_name(name));
+    TRY(posix::check_name(name));
     if (const auto entry = tables_.get(entry_table, {directory, name})) return inode(entry->inode);
     TRY(this->directory(directory));
-    return fail(Errc::not_found, "no such file or directory");
+    return posix::no_such_name();
 }
 
 void State::save(Inode inode) {
@@ -58,30 +53,43 @@ void State::free_some(Inode inode) {
 
 void State::link(Inode& directory, const std::string& name, Inode& child) {
     tables_.put(entry_table, {directory.id(), name}, {child.id(), child.attributes.kind});
+    posix::note_name_added(directory.attributes, child.attributes, now_);
+    if (child.parent != InodeId{}) return tables_.put(further_name_table, {child.id(), directory.id(), name});
     child.parent = directory.id();
     child.name = name;
-    child.attributes.links += child.is_directory() ? 2 : 1;
-    directory.attributes.links += child.is_directory() ? 1 : 0;
-    child.attributes.changed = directory.attributes.modified = directory.attributes.changed = now_;
+    count_in(directory, child);
 }
 
-void State::unlink(Inode& directory, Inode& child) {
-    tables_.erase(entry_table, {directory.id(), child.name});
-    child.parent = {};
-    child.name.clear();
-    child.attributes.links -= child.is_directory() ? 2 : 1;
-    directory.attributes.links -= child.is_directory() ? 1 : 0;
-    child.attributes.changed = directory.attributes.modified = directory.attributes.changed = now_;
+void State::unlink(Inode& directory, const std::string& name, Inode& child) {
+    tables_.erase(entry_table, {directory.id(), name});
+    posix::note_name_removed(directory.attributes, child.attributes, now_);
+    if (child.parent != directory.id() || child.name != name)
+        return tables_.erase(further_name_table, {child.id(), directory.id(), name});
     directory.below.bytes -= child.counted.bytes;
     directory.below.inodes -= child.counted.inodes;
     child.counted = {};
+    child.parent = {};
+    child.name.clear();
+    if (child.attributes.links == 0) return;
+    for (const auto& row : tables_.scan<1>(further_name_table, {child.id(), {}, ""}, 1)) {
+        std::tie(std::ignore, child.parent, child.name) = row.key;
+        tables_.erase(further_name_table, row.key);
+    }
+}
+
+void State::count_in(Inode& parent, Inode& child) {
+    parent.below.bytes += child.totals().bytes - child.counted.bytes;
+    parent.below.inodes += child.totals().inodes - child.counted.inodes;
+    child.counted = child.totals();
 }
 
 std::vector<Extent> State::extents(const Inode& file, std::uint64_t offset, std::size_t limit) const {
     std::vector<Extent> found;
     const std::uint64_t sealed_end = file.open ? file.open->offset : file.attributes.size;
-    if (offset < sealed_end) {
-        for (const auto& row : tables_.scan<1>(extent_table, {file.id(), offset + 1}, limit))
+    const std::uint64_t packed_end = file.packed ? file.packed->end() : 0;
+    if (offset < packed_end) found.push_back(*file.packed);
+    if (file.attributes.kind == InodeKind::file && std::max(offset, packed_end) < sealed_end && found.size() < limit) {
+        for (const auto& row : tables_.scan<1>(extent_table, {file.id(), offset + 1}, limit - found.size()))
             found.push_back(row.value);
     }
     if (file.open && found.size() < limit) found.push_back(*file.open);
@@ -91,23 +99,61 @@ std::vector<Extent> State::extents(const Inode& file, std::uint64_t offset, std:
 void State::replace_extent(Inode& file, const std::optional<Extent>& before, const std::optional<Extent>& after) {
     if (before) {
         tables_.erase(reference_table, {before->chunk, file.id(), before->offset});
-        if (!after || after->chunk != before->chunk)
+        if (!before->packed && (!after || after->chunk != before->chunk))
             tables_.put(garbage_table, {before->chunk}, {file.id(), ++file.cuts});
         if (before->open) {
             file.open.reset();
             file.size_unsure = false;
+        } else if (before->packed) {
+            file.packed.reset();
         } else {
             tables_.erase(extent_table, {file.id(), before->end()});
         }
+        if (!before->open) file.attributes.allocated -= before->length - before->holes;
     }
     if (after) {
         tables_.put(reference_table, {after->chunk, file.id(), after->offset});
         if (after->open) {
             file.open = after;
+        } else if (after->packed) {
+            file.packed = after;
         } else {
             tables_.put(extent_table, {file.id(), after->end()}, *after);
         }
+        if (!after->open) file.attributes.allocated += after->length - after->holes;
     }
+    // In this order, so that a pack is not taken for empty while its last extent is only being changed.
+    if (after && after->packed) count_packed(after->chunk, after->length, 0);
+    if (before && before->packed) count_packed(before->chunk, 0, before->length);
+}
+
+void State::count_packed(ChunkId id, std::uint64_t added, std::uint64_t removed) {
+    Pack pack = tables_.get(pack_table, {id}).value_or(Pack{});
+    pack.live += added - removed;
+    save(id, pack);
+}
+
+void State::save(ChunkId id, const Pack& pack) {
+    tables_.put(pack_table, {id}, pack);
+    if (pack.writer != ClientId{}) return;
+    if (pack.live == 0) {
+        tables_.erase(pack_table, {id});
+        tables_.erase(sparse_table, {id});
+        tables_.put(garbage_table, {id});
+    } else if (pack.length / 2 > pack.live && pack.length - pack.live > chunk(id).value_or(Chunk{}).capacity / min_waste_part) {
+        tables_.put(sparse_table, {id});
+    }
+}
+
+Chunk State::add_chunk(Chunk chunk) {
+    chunk.id = ChunkId{count([](Counters& counters) { ++counters.last_chunk; }).last_chunk};
+    replace_chunk(std::nullopt, chunk);
+    return chunk;
+}
+
+bool State::was_issued(ChunkId id) const {
+    const auto skipped = tables_.scan(skipped_table, {id}, 1);
+    return raw(id) <= counters().last_chunk && (skipped.empty() || id < skipped.front().value);
 }
 
 Result<Chunk> State::chunk(ChunkId id) const {

@@ -76,8 +76,8 @@ Task<Result<ClusterStatus>> Reporter::status(GetStatus /*request*/) {
     ClusterStatus status{.leader = ledger.node().self().master.name, .clients = leases.count()};
     status.usage = CO_TRY(co_await usage({}));
     status.chunks_to_repair = CO_TRY(co_await repair.count_needy());
-    const auto [globals, counters] = CO_TRY(co_await ledger.read(
-        [](const State& state) { return std::pair(state.tables().get(globals_table, {}).value(), state.counters()); }));
+    const auto [globals, counters] =
+        CO_TRY(co_await ledger.read([](const State& state) { return std::pair(state.globals(), state.counters()); }));
     status.chunks = counters.chunks;
     report_masters(status, ledger.node(), peers, globals.masters);
     report_leavers(status, ledger.node().storage().membership().members);

@@ -26,9 +26,13 @@ enum class Errc : std::uint8_t {
     lease_lost,       ///< The client was cut off for longer than its lease, and its buffered writes were dropped.
     damaged,          ///< Stored bytes fail their checksum.
     io_error,
-    malformed,    ///< A message, file or setting cannot be parsed.
-    unsupported,  ///< A format version or an operation that this build does not know.
-    closed,       ///< The object has been closed.
+    malformed,      ///< A message, file or setting cannot be parsed.
+    unsupported,    ///< A format version or an operation that this build does not know.
+    closed,         ///< The object has been closed.
+    not_permitted,  ///< No rights would allow it, as with a hard link to a directory.
+    no_attribute,   ///< The file has no extended attribute of that name.
+    would_block,    ///< Somebody else has a lock that is in the way.
+    too_many_locks,
 
     // Servers use these to steer the library, which acts on them and does not return them.
     not_leader,

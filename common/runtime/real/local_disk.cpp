@@ -1,5 +1,6 @@
 #include "common/runtime/real/local_disk.h"
 
+#include <fcntl.h>
 #include <sys/statvfs.h>
 
 #include <algorithm>
@@ -19,7 +20,8 @@ using Kind = FileOperation::Kind;
 class LocalFile final : public DiskFile {
 public:
     LocalFile(EventLoop& loop, fs::path path, Descriptor file)
-        : queue_(loop.files()),
+        : loop_(loop),
+          queue_(loop.files()),
           path_(std::move(path)),
           // The last close of a removed file frees its blocks, which takes a while.
           file_(new Descriptor(std::move(file)),
@@ -32,6 +34,15 @@ public:
     Task<Result<>> write(std::uint64_t offset, Buffer data, Sync sync) override {
         const Kind kind = sync == Sync::now ? Kind::synced_write : Kind::write;
         return perform<void>(queue_, "write", transfer(kind, offset, std::move(data)), path_);
+    }
+
+    Task<Result<>> punch(std::uint64_t offset, std::uint64_t size) override {
+        return loop_.compute([file = file_, path = path_, offset, size]() -> Result<> {
+            const int result = ::fallocate(file->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                           static_cast<off_t>(offset), static_cast<off_t>(size));
+            if (result != 0 && errno != EOPNOTSUPP) return cannot("punch a hole in", path);
+            return {};
+        });
     }
 
     Task<Result<>> sync() override { return perform<void>(queue_, "sync", {Kind::sync, file_}, path_); }
@@ -54,6 +65,7 @@ private:
         }
     }
 
+    EventLoop& loop_;
     FileQueue& queue_;
     std::string path_;
     std::shared_ptr<Descriptor> file_;

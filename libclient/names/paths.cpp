@@ -1,4 +1,4 @@
-#include "libclient/paths.h"
+#include "libclient/names/paths.h"
 
 namespace gabion::client {
 namespace {

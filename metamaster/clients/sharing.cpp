@@ -1,0 +1,199 @@
+#include "metamaster/clients/sharing.h"
+
+#include "metamaster/ops/holds.h"
+
+namespace gabion::master {
+namespace {
+
+/// A client with more is not renewed, so that all of them end. Its own cache is smaller than that.
+constexpr std::size_t max_directories = 65536;
+
+/// How long past its lease a client may take to answer, and still keep the rest of its cache.
+constexpr Duration answer_grace = 1s;
+constexpr Duration retry_pause = 50ms;
+constexpr Duration sweep_period = 10s;
+
+/// Collects what some changes would make stale, as far as the state tells.
+struct Affected {
+    void add_inode(InodeId id) {
+        const Result<Inode> inode = state.inode(id);
+        if (inode && inode->is_directory()) {
+            doomed.insert({.directory = id});
+        } else if (inode && inode->parent != InodeId{}) {
+            doomed.insert({.directory = inode->parent, .inode = id});
+        }
+    }
+
+    void add_name(InodeId directory, const std::string& name) {
+        const DirectoryEntry entry = state.tables().get(entry_table, {directory, name}).value_or(DirectoryEntry{});
+        if (entry.kind == InodeKind::directory) doomed.insert({.directory = entry.inode});
+        doomed.insert({directory, name, entry.kind == InodeKind::directory ? InodeId{} : entry.inode});
+    }
+
+    void operator()(const Make& change) { doomed.insert({change.directory, change.name}); }
+    void operator()(const Remove& change) { add_name(change.directory, change.name); }
+    void operator()(const SetAttributes& change) { add_inode(change.inode); }
+    void operator()(const SetCopies& change) { add_inode(change.inode); }
+    void operator()(const Rewrite& change) { add_inode(change.attributes.inode); }
+
+    void operator()(const AddName& change) {
+        doomed.insert({change.directory, change.name});
+        add_inode(change.inode);
+    }
+
+    void operator()(const Rename& change) {
+        add_name(change.from_directory, change.from_name);
+        add_name(change.to_directory, change.to_name);
+        // The kernel of a mount goes on using the old name's lifetime for the new one.
+        gained.insert({change.from_directory, change.to_directory});
+    }
+
+    void operator()(const SetHold& change) {
+        const Result<Inode> file = change.hold.mode == HoldMode::write ? state.inode(change.inode) : Result<Inode>();
+        if (change.hold.mode == HoldMode::write && file && !check_writer(*file, client)) add_inode(change.inode);
+    }
+
+    void operator()(const Claim& change) {
+        for (const InodeId directory : change.directories) doomed.insert({.directory = directory, .whole = true});
+    }
+
+    void operator()(const Release& change) { gained.insert(change.directories.begin(), change.directories.end()); }
+
+    /// The others need a hold, or are about no inode.
+    template <class Other>
+    void operator()(const Other& /*change*/) {}
+
+    const State& state;
+    ClientId client;
+    std::set<Doomed> doomed;
+    std::set<InodeId> gained;  ///< The directories on which the client itself is left with a shared delegation.
+};
+
+}  // namespace
+
+Sharing::Sharing(const Env& env, Ledger& ledger, ClientLeases& leases, Instant settled)
+    : env_(env), ledger_(ledger), leases_(leases), settled_(settled), tasks_(env.loop) {
+    tasks_.spawn(forget_departed());
+}
+
+Sharing::Cacher& Sharing::cacher(ClientId client) {
+    const auto [entry, is_new] = cachers_.try_emplace(client);
+    if (is_new) entry->second = {++last_number_, env_.loop.now()};
+    return entry->second;
+}
+
+CacheTerms Sharing::renew(ClientId client) {
+    if (const Cacher& old = cacher(client); old.directories.size() > max_directories && env_.loop.now() > old.end)
+        forget(client);
+    Cacher& state = cacher(client);
+    const bool renewed = state.unanswered == 0 && state.directories.size() <= max_directories;
+    if (renewed) state.end = env_.loop.after(with_margin(cache_lease));
+    return {{ledger_.node().term(), state.epoch}, renewed};
+}
+
+// A change finds the directory behind a name from the state, which an earlier change may be about to alter. So what
+// lies in a busy directory counts as busy.
+bool Sharing::grant(ClientId client, const Inode& directory) {
+    if (hold_of(directory, client) != nullptr) return true;
+    if (!directory.holds.empty() || is_busy(directory.id()) || is_busy(directory.parent) ||
+        cacher(client).directories.size() > max_directories) {
+        return false;
+    }
+    add_grant(client, directory.id());
+    return true;
+}
+
+void Sharing::add_grant(ClientId client, InodeId directory) {
+    cacher(client).directories.insert(directory);
+    grants_[{directory, client}] = ++last_number_;
+}
+
+void Sharing::remove_grant(ClientId client, InodeId directory) {
+    cachers_.at(client).directories.erase(directory);
+    grants_.erase({directory, client});
+}
+
+void Sharing::forget(ClientId client) {
+    for (const InodeId directory : cacher(client).directories) grants_.erase({directory, client});
+    cachers_.erase(client);
+}
+
+Task<> Sharing::forget_departed() {
+    for (;; co_await sleep_until(env_.loop.after(sweep_period))) {
+        for (auto entry = cachers_.begin(); entry != cachers_.end();) {
+            const auto& [client, state] = *entry++;
+            if (leases_.channel_to(client) == nullptr && env_.loop.now() > state.end) forget(ClientId(client));
+        }
+    }
+}
+
+// It goes on after the change has stopped waiting, so that a client that was merely idle loses no more than it must.
+Task<> Sharing::invalidate(ClientId client, std::uint64_t epoch, Invalidate request, Later<Done> answered) {
+    const std::uint64_t newest_grant = last_number_;
+    const auto is_current = [&] { return cachers_.contains(client) && cachers_.at(client).epoch == epoch; };
+    const Deadline deadline = env_.loop.after(with_margin(cache_lease) + answer_grace);
+    Result<std::vector<InodeId>> dropped = fail(Errc::unavailable, "no answer");
+    while (!dropped && is_current() && env_.loop.now() < deadline) {
+        if (const Caller channel = leases_.channel_to(client)) dropped = co_await channel->call(request, deadline);
+        if (!dropped) co_await sleep_until(env_.loop.after(retry_pause));
+    }
+    answered.set({});
+    if (!is_current()) co_return;
+    if (!dropped) {
+        env_.log.probe("cache lease outlived");
+        co_return forget(client);
+    }
+    --cachers_.at(client).unanswered;
+    for (const InodeId directory : *dropped) {
+        const auto grant = grants_.find({directory, client});
+        if (grant != grants_.end() && grant->second <= newest_grant) remove_grant(client, directory);
+    }
+}
+
+Sharing::Passage::~Passage() {
+    for (const InodeId inode : busy_) sharing_.busy_.erase(sharing_.busy_.find(inode));
+}
+
+std::map<ClientId, Invalidate> Sharing::Passage::untold(const std::set<Doomed>& doomed) {
+    std::map<ClientId, Invalidate> requests;
+    for (const Doomed& item : doomed) {
+        for (const InodeId inode : {item.directory, item.inode}) {
+            if (inode != InodeId{} && busy_.insert(inode).second) sharing_.busy_.insert(inode);
+        }
+        const auto& grants = sharing_.grants_;
+        for (auto grant = grants.lower_bound({item.directory, {}});
+             grant != grants.end() && grant->first.first == item.directory; ++grant) {
+            const ClientId holder = grant->first.second;
+            if (holder != client_ && told_.emplace(grant->second, item).second) requests[holder].doomed.push_back(item);
+        }
+    }
+    return requests;
+}
+
+Task<Result<>> Sharing::Passage::clear(const std::vector<TimedChange>& changes) {
+    Loop& loop = sharing_.env_.loop;
+    for (;;) {
+        const auto [doomed, gained] = CO_TRY(co_await sharing_.ledger_.read([&](const State& state) {
+            Affected affected{state, client_};
+            for (const TimedChange& timed : changes) std::visit(affected, timed.change);
+            return std::pair(std::move(affected.doomed), std::move(affected.gained));
+        }));
+        std::vector<std::pair<Later<Done>, Deadline>> answers;
+        if (!doomed.empty() && loop.now() < sharing_.settled_) answers.emplace_back(Later<Done>(), sharing_.settled_);
+        for (auto& [holder, request] : untold(doomed)) {
+            Cacher& state = sharing_.cachers_.at(holder);
+            ++state.unanswered;
+            const Later<Done> answered;
+            sharing_.tasks_.spawn(sharing_.invalidate(holder, state.epoch, std::move(request), answered));
+            sharing_.env_.log.probe("cache invalidated");
+            if (loop.now() < state.end) answers.emplace_back(answered, state.end);
+        }
+        if (answers.empty()) {
+            for (const InodeId directory : gained) sharing_.add_grant(client_, directory);
+            co_return {};
+        }
+        for (const auto& [answered, deadline] : answers) co_await answered.get(deadline);
+    }
+}
+
+}  // namespace gabion::master

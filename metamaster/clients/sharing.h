@@ -1,0 +1,75 @@
+#pragma once
+
+#include "metamaster/clients/leases.h"
+
+namespace gabion::master {
+
+/// The shared delegations on directories, and the cache leases that they stand under.
+///
+/// None of this is logged. Instead, a change is proposed only at a moment when every other client with a delegation
+/// has dropped what it affects, or has outlived its cache lease, and nothing it affects is delegated until it has been
+/// applied. A new leader first waits until the leases of the old one have run out.
+class Sharing {
+public:
+    /// One batch of changes on its way to the log.
+    class Passage {
+    public:
+        Passage(Sharing& sharing, ClientId client) : sharing_(sharing), client_(client) {}
+        Passage(const Passage&) = delete;
+        Passage& operator=(const Passage&) = delete;
+        ~Passage();
+
+        /// The changes must be proposed as this returns, with no suspension in between.
+        Task<Result<>> clear(const std::vector<TimedChange>& changes);
+
+    private:
+        /// For each client, what it has yet to be told.
+        std::map<ClientId, Invalidate> untold(const std::set<Doomed>& doomed);
+
+        Sharing& sharing_;
+        ClientId client_;
+        std::set<InodeId> busy_;
+        std::set<std::pair<std::uint64_t, Doomed>> told_;  ///< With the number of the grant.
+    };
+
+    /// `settled` is when no earlier leader's cache lease can be running.
+    Sharing(const Env& env, Ledger& ledger, ClientLeases& leases, Instant settled);
+
+    /// Must precede the grants of the same answer, with no suspension in between.
+    CacheTerms renew(ClientId client);
+
+    /// Whether the client may now cache the directory's attributes and names.
+    bool grant(ClientId client, const Inode& directory);
+
+    /// For a client that has said goodbye, and so uses nothing any more.
+    void forget(ClientId client);
+
+    /// Whether a change to the inode is on its way.
+    [[nodiscard]] bool is_busy(InodeId inode) const { return busy_.contains(inode); }
+
+private:
+    struct Cacher {
+        std::uint64_t epoch = 0;
+        Instant end;
+        std::size_t unanswered = 0;  ///< While there are any, the lease is not renewed.
+        std::set<InodeId> directories;
+    };
+
+    Cacher& cacher(ClientId client);
+    void add_grant(ClientId client, InodeId directory);
+    void remove_grant(ClientId client, InodeId directory);
+    Task<> invalidate(ClientId client, std::uint64_t epoch, Invalidate request, Later<Done> answered);
+    Task<> forget_departed();
+
+    Env env_;
+    Ledger& ledger_;
+    ClientLeases& leases_;
+    Instant settled_;
+    std::uint64_t last_number_ = 0;  ///< Of an epoch or a grant.
+    std::map<ClientId, Cacher> cachers_;
+    std::map<std::pair<InodeId, ClientId>, std::uint64_t> grants_;
+    std::multiset<InodeId> busy_;
+    TaskGroup tasks_;
+};
+
+}  // namespace gabion::master
