@@ -23,8 +23,8 @@ ClientService::ClientService(DiskContext& context, Catalog& catalog, Authority& 
       write_credit_(credit_bytes),
       read_credit_(credit_bytes),
       service_(context.env.loop) {
-    service_.on(*this, &ClientService::read);
-    service_.on(*this, &ClientService::mutate);
+    service_.on(*this, &ClientService::read_for);
+    service_.on(*this, &ClientService::mutate_for);
 }
 
 Task<> ClientService::dispatch(Incoming incoming) {
@@ -38,8 +38,13 @@ Task<> ClientService::dispatch(Incoming incoming) {
     service_.dispatch(std::move(incoming));
 }
 
-Task<Result<ChunkData>> ClientService::read(Caller caller, ReadChunk request) {
+Task<Result<ChunkData>> ClientService::read_for(Caller caller, ReadChunk request) {
     CO_TRY(authority_.check(request.ticket, caller->peer()));
+    co_return co_await read(request);
+}
+
+Task<Result<ChunkData>> ClientService::read(ReadChunk request) {
+    if (request.map_blocks) request = {.ticket = request.ticket, .version = request.version, .map_blocks = true};
     if (request.size > ReadChunk::max_size || request.offset > max_chunk_size) {
         co_return fail(Errc::invalid_argument, "a read of {} bytes at {} is out of bounds", request.size,
                        request.offset);
@@ -56,6 +61,7 @@ Task<Result<ChunkData>> ClientService::read(Caller caller, ReadChunk request) {
 
     const ContentState& state = replica->content().state();
     ChunkData data{state.length, state.sealed, replica->modified()};
+    if (request.map_blocks) data.payload = replica->content().block_map();
     const std::uint64_t end = std::min(request.offset + request.size, state.length);
     if (end <= request.offset) co_return data;
     if (request.offset < request.ticket.begin || end > request.ticket.end) {
@@ -93,10 +99,16 @@ Task<Result<std::shared_ptr<Replica>>> ClientService::current_replica(const Read
     co_return replica;
 }
 
-Task<Result<Receipt>> ClientService::mutate(Caller caller, Mutate request) {
+Task<Result<Receipt>> ClientService::mutate_for(Caller caller, Mutate request) {
     CO_TRY(authority_.check(request.ticket, caller->peer()));
     if (!request.ticket.write) co_return fail(Errc::permission_denied, "the ticket is only for reading");
-    if (request.payload.empty() || request.payload.size() > max_record_size ||
+    co_return co_await mutate(std::move(request));
+}
+
+Task<Result<Receipt>> ClientService::mutate(Mutate request) {
+    if (request.erase > 0 && (!request.offset || !request.payload.empty()))
+        co_return fail(Errc::invalid_argument, "an erasure needs an offset, and takes no bytes");
+    if ((request.payload.empty() && request.erase == 0) || request.payload.size() > max_record_size ||
         request.offset.value_or(0) > max_chunk_size) {
         co_return fail(Errc::invalid_argument, "a mutation of {} bytes is out of bounds", request.payload.size());
     }

@@ -14,10 +14,14 @@ public:
     Task<> dispatch(Incoming incoming);
     [[nodiscard]] bool handles(Method method) const { return service_.handles(method); }
 
+    /// These two take the ticket on trust.
+    Task<Result<ChunkData>> read(ReadChunk request);
+    Task<Result<Receipt>> mutate(Mutate request);
+
 private:
-    Task<Result<ChunkData>> read(Caller caller, ReadChunk request);
+    Task<Result<ChunkData>> read_for(Caller caller, ReadChunk request);
+    Task<Result<Receipt>> mutate_for(Caller caller, Mutate request);
     Task<Result<std::shared_ptr<Replica>>> current_replica(const ReadChunk& request);
-    Task<Result<Receipt>> mutate(Caller caller, Mutate request);
 
     DiskContext& context_;
     Catalog& catalog_;

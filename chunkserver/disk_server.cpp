@@ -31,7 +31,7 @@ public:
           peers_(env, Plane::data),
           clients_(context_, catalog_, authority_, primaries_),
           peer_service_(context_, catalog_, peers_),
-          master_service_(context_, catalog_, authority_, peers_, primaries_),
+          master_service_(context_, catalog_, authority_, peers_, primaries_, clients_),
           masters_(env, settings.cluster, [this](Incoming incoming) { return dispatch_order(std::move(incoming)); }),
           tasks_(env.loop) {}
 

@@ -10,15 +10,18 @@ std::unexpected<Error> moved_on(ChunkId chunk) {
     return fail(Errc::stale, "chunk {} has moved on to a later version", raw(chunk));
 }
 
+Ticket leaders_ticket(ChunkId chunk) { return {.client = no_client, .chunk = chunk, .end = max_chunk_size}; }
+
 }  // namespace
 
 MasterService::MasterService(DiskContext& context, Catalog& catalog, Authority& authority, ChannelPool& peers,
-                             Primaries& primaries)
+                             Primaries& primaries, ClientService& clients)
     : context_(context),
       catalog_(catalog),
       authority_(authority),
       peers_(peers),
       primaries_(primaries),
+      clients_(clients),
       service_(context.env.loop) {
     service_.on(*this, &MasterService::fence);
     service_.on(*this, &MasterService::pull);
@@ -26,6 +29,8 @@ MasterService::MasterService(DiskContext& context, Catalog& catalog, Authority& 
     service_.on(*this, &MasterService::activate);
     service_.on(*this, &MasterService::seal);
     service_.on(*this, &MasterService::verify);
+    service_.on(*this, &MasterService::peek);
+    service_.on(*this, &MasterService::fill);
 }
 
 Task<Result<Prefix>> MasterService::fence(Fence request) {
@@ -90,6 +95,20 @@ Task<Result<ChunkLength>> MasterService::seal(Seal request) {
 Task<Result<Done>> MasterService::verify(Verify request) {
     CO_TRY(co_await verify_replica(catalog_, request.chunk));
     co_return Done{};
+}
+
+Task<Result<ChunkData>> MasterService::peek(Peek request) {
+    if (request.size > Peek::max_size)
+        co_return fail(Errc::invalid_argument, "a peek of {} bytes is too large", request.size);
+    co_return co_await clients_.read({leaders_ticket(request.chunk), request.version, request.offset, request.size});
+}
+
+Task<Result<Receipt>> MasterService::fill(Fill request) {
+    return clients_.mutate({.ticket = leaders_ticket(request.chunk),
+                            .version = request.version,
+                            .offset = request.offset,
+                            .checksum = request.checksum,
+                            .payload = std::move(request.payload)});
 }
 
 }  // namespace gabion::chunk

@@ -43,6 +43,11 @@ Task<Result<>> ChunkFile::write(std::uint64_t offset, Buffer blocks) {
     co_return co_await file->write(offset, blocks.is_aligned() ? blocks : Buffer::copy_of(blocks.span()), Sync::later);
 }
 
+Task<Result<>> ChunkFile::punch(std::uint64_t offset, std::uint64_t size) {
+    const auto file = CO_TRY(co_await open(Opening::create));
+    co_return co_await file->punch(offset, size);
+}
+
 Task<Result<>> ChunkFile::sync() {
     const auto file = CO_TRY(co_await open(Opening::create));
     co_return co_await file->sync();

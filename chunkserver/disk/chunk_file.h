@@ -21,6 +21,7 @@ public:
     Task<Result<Buffer>> read(std::uint64_t offset, std::size_t size);
 
     Task<Result<>> write(std::uint64_t offset, Buffer blocks);
+    Task<Result<>> punch(std::uint64_t offset, std::uint64_t size);
     Task<Result<>> sync();
 
     /// An open file can be read even after its name has been deleted.

@@ -24,9 +24,11 @@ public:
     }
 
     Task<Result<>> write(std::uint64_t offset, Buffer data, Sync sync) override {
-        Result<> written = co_await disk_.timed(file_->write(offset, std::move(data), sync));
-        if (!written && written.error().code != Errc::no_space) disk_.give_up(written.error());
-        co_return written;
+        return change(file_->write(offset, std::move(data), sync));
+    }
+
+    Task<Result<>> punch(std::uint64_t offset, std::uint64_t size) override {
+        return change(file_->punch(offset, size));
     }
 
     Task<Result<>> sync() override {
@@ -38,6 +40,12 @@ public:
     }
 
 private:
+    Task<Result<>> change(Task<Result<>> operation) {
+        Result<> done = co_await disk_.timed(std::move(operation));
+        if (!done && done.error().code != Errc::no_space) disk_.give_up(done.error());
+        co_return done;
+    }
+
     WatchedDisk& disk_;
     std::shared_ptr<DiskFile> file_;
     Semaphore syncing_;

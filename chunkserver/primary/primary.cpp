@@ -1,5 +1,6 @@
 #include "chunkserver/primary/primary.h"
 
+#include <algorithm>
 #include <list>
 
 #include "common/base/checksum.h"
@@ -51,7 +52,9 @@ Task<Result<Receipt>> Primary::mutate(Mutate request) {
     last_used_ = context_.env.loop.now();
     const Decision decision = CO_TRY(co_await decide(request));
     CO_TRY(co_await await_commit(decision.once_committed));
-    co_return decision.receipt;
+    if (decision.receipt.verdict != Verdict::landed) co_return decision.receipt;
+    const Content& content = replica_->content();
+    co_return Receipt{Verdict::landed, decision.receipt.offset, content.state().length, content.hole_bytes()};
 }
 
 Task<Result<Primary::Decision>> Primary::decide(Mutate& request) {
@@ -68,21 +71,27 @@ Task<Result<Primary::Decision>> Primary::decide(Mutate& request) {
                       .checksum = request.checksum,
                       .client = client,
                       .stamp = request.stamp};
+    const bool erases = request.erase > 0;
+    if (erases) {
+        // Even with nothing to erase it is numbered, so that it cannot be sent again and erase what came later.
+        mutation.offset = std::min(mutation.offset, length_);
+        mutation.size = std::min(request.erase, length_ - mutation.offset);
+    }
     const bool grows = mutation.end() > length_;
     if (grows && sealed_) co_return Decision{{Verdict::sealed}, replica_->accepted()};
     if (!lanes_.is_next(client, request.stamp)) co_return fail(Errc::stale, "an earlier mutation has not arrived");
 
     const bool is_full = context_.is_full() || context_.env.loop.now() < full_until_;
     if (grows && (is_full || mutation.end() > capacity_)) co_return Decision{{Verdict::sealed}, submit_seal()};
-    if (is_full && replica_->content().has_hole_in(mutation.offset, mutation.end()))
+    if (is_full && !erases && replica_->content().has_hole_in(mutation.offset, mutation.end()))
         co_return Decision{{Verdict::full}};
-    if (mutation.offset < request.ticket.begin || mutation.end() > request.ticket.end) {
+    if (mutation.size > 0 && (mutation.offset < request.ticket.begin || mutation.end() > request.ticket.end)) {
         co_return fail(Errc::permission_denied, "the ticket does not cover those bytes");
     }
 
     const std::uint64_t offset = mutation.offset;
     Buffer bytes = std::move(request.payload);
-    CO_TRY(co_await widen_to_blocks(mutation, bytes));
+    CO_TRY(co_await (erases ? shape_erasure(mutation, bytes) : widen_to_blocks(mutation, bytes)));
     CO_TRY(co_await check_standing(client));
     const std::uint64_t sequence = submit(mutation, std::move(bytes));
     lanes_.record(client, request.stamp, {sequence, offset});
@@ -91,7 +100,7 @@ Task<Result<Primary::Decision>> Primary::decide(Mutate& request) {
 
 Task<Result<>> Primary::check_standing(ClientId client) {
     CO_TRY(co_await authority_.await_lease());
-    if (authority_.is_gone(client)) {
+    if (client != no_client && authority_.is_gone(client)) {
         context_.env.log.probe("expired client fenced");
         co_return fail(Errc::lease_lost, "the client's lease has ended");
     }
@@ -121,6 +130,39 @@ Task<Result<>> Primary::widen_to_blocks(Mutation& mutation, Buffer& bytes) {
     mutation.size = wide.size();
     mutation.checksum = crc32c(wide.span());
     co_return {};
+}
+
+// The payload is what remains of the first and the last block, where anything does. The rest of the range is the hole.
+Task<Result<>> Primary::shape_erasure(Mutation& mutation, Buffer& bytes) {
+    const Span erased{mutation.offset, mutation.size};
+    Buffer head;
+    Buffer tail;
+    if (erased.size > 0) {
+        const std::uint64_t first = erased.offset / block_size;
+        const std::uint64_t last = (erased.end() - 1) / block_size;
+        head = CO_TRY(co_await remains_of_block(first, erased));
+        if (last > first) tail = CO_TRY(co_await remains_of_block(last, erased));
+        mutation.offset = first * block_size;
+        mutation.size = std::min(length_, (last + 1) * block_size) - mutation.offset;
+    }
+    bytes = Buffer::allocate(head.size() + tail.size());
+    bytes.fill(0, head.span());
+    bytes.fill(head.size(), tail.span());
+    mutation.hole = {mutation.offset + head.size(), mutation.size - bytes.size()};
+    mutation.checksum = crc32c(bytes.span());
+    co_return {};
+}
+
+// Nothing if only zeros remain, so that erasing never takes room.
+Task<Result<Buffer>> Primary::remains_of_block(std::uint64_t index, Span erased) {
+    const std::uint64_t start = index * block_size;
+    const std::uint64_t size = std::min<std::uint64_t>(block_size, length_ - start);
+    const std::uint64_t begin = std::max(erased.offset, start) - start;
+    const std::uint64_t end = std::min(erased.end() - start, size);
+    if (end - begin == size) co_return Buffer();
+    const Buffer block = CO_TRY(co_await current_block(index)).slice(0, size);
+    std::ranges::fill(block.span().subspan(begin, end - begin), std::byte{0});
+    co_return std::ranges::all_of(block.span(), [](std::byte byte) { return byte == std::byte{0}; }) ? Buffer() : block;
 }
 
 Task<Result<Buffer>> Primary::current_block(std::uint64_t index) {
@@ -154,9 +196,10 @@ std::uint64_t Primary::submit(Mutation mutation, Buffer bytes) {
 }
 
 Task<> Primary::replicate(Replicate request) {
-    const Mutation mutation = request.mutation;
+    const std::uint64_t sequence = request.mutation.sequence;
+    const std::uint64_t size = request.payload.size();
     std::list<Call<Replicate>> calls;
-    if (mutation.size >= chain_size && !secondaries_.empty()) {
+    if (size >= chain_size && !secondaries_.empty()) {
         request.chain.assign(secondaries_.begin() + 1, secondaries_.end());
         calls.emplace_back(peers_.to(secondaries_.front()), request);
     } else {
@@ -164,13 +207,13 @@ Task<> Primary::replicate(Replicate request) {
     }
     request.payload = {};
 
-    bytes_in_flight_ += mutation.size;
+    bytes_in_flight_ += size;
     const Deadline deadline = context_.env.loop.after(peer_timeout(bytes_in_flight_));
     for (Call<Replicate>& call : calls) {
         // A secondary that works through a queue keeps answering, so silence need not be borne as long as the queue.
         const Instant sent = context_.env.loop.now();
         const auto patience = [&] {
-            return std::min(deadline, std::max(sent, call.channel()->last_heard()) + peer_timeout(mutation.size));
+            return std::min(deadline, std::max(sent, call.channel()->last_heard()) + peer_timeout(size));
         };
         while (!co_await call.wait(patience()) && context_.env.loop.now() < patience()) {
         }
@@ -178,11 +221,11 @@ Task<> Primary::replicate(Replicate request) {
         if (!stored) co_return resign(stored.error().message);
         if (stored->full) full_until_ = context_.env.loop.after(full_for);
     }
-    if (const Result<> stored = co_await replica_->await_stored(mutation.sequence); !stored) {
+    if (const Result<> stored = co_await replica_->await_stored(sequence); !stored) {
         co_return resign(stored.error().message);
     }
-    bytes_in_flight_ -= mutation.size;
-    if (is_acting()) replica_->commit(mutation.sequence);
+    bytes_in_flight_ -= size;
+    if (is_acting()) replica_->commit(sequence);
 }
 
 Task<Result<>> Primary::await_commit(std::uint64_t sequence) {

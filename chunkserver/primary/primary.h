@@ -17,7 +17,7 @@ public:
     [[nodiscard]] std::uint64_t version() const { return version_; }
     [[nodiscard]] bool is_idle() const;
 
-    /// Calls are numbered in the order they start. The ticket must be known to be genuine.
+    /// Calls are numbered in the order they start. The ticket must be known to be genuine, or be for `no_client`.
     Task<Result<Receipt>> mutate(Mutate request);
     Task<Result<ChunkLength>> seal();
 
@@ -33,6 +33,8 @@ private:
     Task<Result<Decision>> decide(Mutate& request);
     Task<Result<>> check_standing(ClientId client);
     Task<Result<>> widen_to_blocks(Mutation& mutation, Buffer& bytes);
+    Task<Result<>> shape_erasure(Mutation& mutation, Buffer& bytes);
+    Task<Result<Buffer>> remains_of_block(std::uint64_t index, Span erased);
     Task<Result<Buffer>> current_block(std::uint64_t index);
     std::uint64_t submit(Mutation mutation, Buffer bytes);
     std::uint64_t submit_seal();

@@ -8,7 +8,7 @@ Task<Result<>> verify_replica(Catalog& catalog, ChunkId chunk) {
     constexpr std::size_t blocks_per_read = MiB / block_size;
     const auto replica = CO_TRY(co_await catalog.get(chunk));
     Content& content = replica->content();
-    if (content.used_bytes() > content.unwritten().size() * block_size && !co_await content.file().has_name()) {
+    if (content.used_bytes() > content.unwritten().blocks.size() * block_size && !co_await content.file().has_name()) {
         replica->mark_damaged({Errc::damaged, "its file has been deleted"});
     }
     for (std::size_t first = 0; first < content.state().sums.size(); first += blocks_per_read) {

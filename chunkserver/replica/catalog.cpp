@@ -177,8 +177,8 @@ Task<Result<>> Catalog::drop(ChunkId chunk, std::uint64_t version) {
     co_return co_await finish_removal(context_.journal.append(std::move(record)), std::move(replica));
 }
 
-Task<Result<>> Catalog::write_back(Replica& replica, const Content::Blocks& blocks) {
-    const Result<> written = co_await replica.content().write_back(blocks);
+Task<Result<>> Catalog::write_back(Replica& replica, const Content::Unwritten& unwritten) {
+    const Result<> written = co_await replica.content().write_back(unwritten);
     // Its file goes only after the journal says so, and then the blocks no longer matter.
     if (replica.dropped() && failed_with(written, Errc::stale)) co_return {};
     co_return written;
@@ -191,7 +191,7 @@ Task<Result<>> Catalog::checkpoint(const std::function<bool(ClientId)>& is_gone)
         changes.erase(summary_table, {chunk});
         changes.erase(state_table, {chunk});
     }
-    std::vector<std::pair<std::shared_ptr<Replica>, Content::Blocks>> taken;
+    std::vector<std::pair<std::shared_ptr<Replica>, Content::Unwritten>> taken;
     for (const auto& [chunk, replica] : loaded_) {
         if (!replica->dirty()) continue;
         replica->lanes().forget_clients(is_gone);
@@ -216,10 +216,10 @@ Task<Result<>> Catalog::checkpoint(const std::function<bool(ClientId)>& is_gone)
     if (done) done = co_await store_.flush();
     if (!done) {
         erased_.insert(erased.begin(), erased.end());
-        for (const auto& [replica, blocks] : taken) replica->mark_dirty();
+        for (const auto& [replica, unwritten] : taken) replica->mark_dirty();
         co_return done;
     }
-    for (const auto& [replica, blocks] : taken) replica->content().forget_written(blocks);
+    for (const auto& [replica, unwritten] : taken) replica->content().forget_written(unwritten);
     context_.journal.trim(stamp_.journal);
     co_return {};
 }

@@ -53,7 +53,7 @@ private:
     void put(ChunkId chunk, ReplicaState state);
     std::shared_ptr<Replica> take_out(ChunkId chunk);
     Task<Result<>> finish_removal(Journal::Position position, std::shared_ptr<Replica> replica);
-    Task<Result<>> write_back(Replica& replica, const Content::Blocks& blocks);
+    Task<Result<>> write_back(Replica& replica, const Content::Unwritten& unwritten);
     void evict();
 
     DiskContext& context_;

@@ -28,11 +28,25 @@ bool Content::has_hole_in(std::uint64_t offset, std::uint64_t end) const {
     return false;
 }
 
+std::uint64_t Content::hole_bytes() const {
+    const std::uint64_t whole_length = round_up(state_.length, block_size);
+    const bool ends_in_hole = sum_of(state_.length / block_size) == 0;
+    return (ends_in_hole ? state_.length : whole_length) - used_bytes();
+}
+
+Buffer Content::block_map() const {
+    const Buffer map = Buffer::zeros(round_up(state_.length, 8 * block_size) / (8 * block_size));
+    for (std::size_t index = 0; index < state_.sums.size(); ++index) {
+        if (state_.sums[index] != 0) map.span()[index / 8] |= std::byte{1} << (index % 8);
+    }
+    return map;
+}
+
 Buffer Content::block_at_hand(std::uint64_t index) const {
     if (sum_of(index) == 0) return zero_block();
     if (index == state_.length / block_size && !state_.last_block.empty()) return state_.last_block;
-    const auto block = unwritten_.find(index);
-    return block == unwritten_.end() ? Buffer() : block->second;
+    const auto block = unwritten_.blocks.find(index);
+    return block == unwritten_.blocks.end() ? Buffer() : block->second;
 }
 
 void Content::set_sum(std::uint64_t index, BlockSum sum) {
@@ -56,26 +70,46 @@ void Content::put(std::uint64_t offset, const Buffer& bytes) {
             block.fill(within, part.span());
         }
         set_sum(index, block_sum(chunk_, index, block.span()));
-        unwritten_[index] = std::move(block);
+        unwritten_.blocks[index] = std::move(block);
         done += part.size();
     }
 }
 
+void Content::erase(Span hole) {
+    if (hole.size == 0) return;
+    const std::uint64_t first = hole.offset / block_size;
+    const std::uint64_t end = round_up(hole.end(), block_size) / block_size;
+    std::uint64_t freed = 0;
+    for (std::uint64_t index = first; index < std::min<std::uint64_t>(end, state_.sums.size()); ++index) {
+        if (std::exchange(state_.sums[index], 0) != 0) ++freed;
+    }
+    if (freed == 0) return;
+    while (!state_.sums.empty() && state_.sums.back() == 0) state_.sums.pop_back();
+    used_blocks_ -= freed;
+    context_.used_bytes -= freed * block_size;
+    unwritten_.blocks.erase(unwritten_.blocks.lower_bound(first), unwritten_.blocks.lower_bound(end));
+    unwritten_.holes.push_back({hole.offset, (end - first) * block_size});
+}
+
 void Content::apply(const StoredMutation& stored) {
     const Mutation& mutation = stored.mutation;
-    const std::size_t before = stored.direct_sums.empty() ? mutation.size : stored.direct_begin() - mutation.offset;
+    const Span direct{stored.direct_sums.empty() ? mutation.end() : stored.direct_begin(), stored.direct_size()};
+    const Span left_out = mutation.hole.value_or(direct);
+    const std::size_t before = left_out.offset - mutation.offset;
     put(mutation.offset, stored.bytes.slice(0, before));
+    if (mutation.hole) erase(*mutation.hole);
     for (std::size_t index = 0; index < stored.direct_sums.size(); ++index) {
         set_sum((stored.direct_begin() / block_size) + index, stored.direct_sums[index]);
     }
-    put(stored.direct_begin() + stored.direct_size(), stored.bytes.from(before));
+    put(left_out.end(), stored.bytes.from(before));
 
     state_.sealed = state_.sealed || mutation.is_seal();
     state_.length = std::max(state_.length, mutation.end());
-    if (state_.sealed || state_.length % block_size == 0) {
+    const std::uint64_t last = state_.length / block_size;
+    if (state_.sealed || sum_of(last) == 0) {
         state_.last_block = {};
-    } else if (mutation.end() > round_down(state_.length, block_size)) {
-        state_.last_block = unwritten_.at(state_.length / block_size);
+    } else if (const auto block = unwritten_.blocks.find(last); block != unwritten_.blocks.end()) {
+        state_.last_block = block->second;
     }
 }
 
@@ -83,7 +117,7 @@ Task<Result<Buffer>> Content::read_blocks(std::uint64_t first, std::size_t count
     for (;;) {
         const std::uint64_t write_backs = write_backs_;
         Result<Buffer> blocks = co_await read_once(first, count);
-        // A block that was overwritten and written back during the read no longer fits the sum that it had before.
+        // A block that was changed and written back during the read no longer fits the sum that it had before.
         if (!failed_with(blocks, Errc::damaged) || write_backs == write_backs_) co_return blocks;
         context_.env.log.probe("read raced a write-back");
     }
@@ -118,9 +152,11 @@ Task<Result<Buffer>> Content::read_once(std::uint64_t first, std::size_t count) 
     co_return blocks;
 }
 
-Task<Result<>> Content::write_back(const Blocks& blocks) {
-    if (blocks.empty()) co_return {};
+Task<Result<>> Content::write_back(const Unwritten& unwritten) {
+    const auto& [holes, blocks] = unwritten;
+    if (holes.empty() && blocks.empty()) co_return {};
     ++write_backs_;
+    for (const Span& hole : holes) CO_TRY(co_await file_.punch(hole.offset, hole.size));
     for (auto block = blocks.begin(); block != blocks.end();) {
         const std::uint64_t first = block->first;
         std::size_t count = 0;
@@ -134,9 +170,12 @@ Task<Result<>> Content::write_back(const Blocks& blocks) {
     co_return co_await file_.sync();
 }
 
-void Content::forget_written(const Blocks& blocks) {
-    for (const auto& [index, block] : blocks) {
-        if (unwritten_.at(index).data() == block.data()) unwritten_.erase(index);
+void Content::forget_written(const Unwritten& written) {
+    unwritten_.holes.erase(unwritten_.holes.begin(), unwritten_.holes.begin() + std::ssize(written.holes));
+    for (const auto& [index, block] : written.blocks) {
+        const auto current = unwritten_.blocks.find(index);
+        if (current != unwritten_.blocks.end() && current->second.data() == block.data())
+            unwritten_.blocks.erase(current);
     }
 }
 

@@ -21,6 +21,7 @@ bool Lanes::is_next(ClientId client, const Stamp& stamp) const {
 }
 
 void Lanes::record(ClientId client, const Stamp& stamp, Landing landing) {
+    if (client == no_client) return;
     Lane& lane = clients_[client][stamp.lane];
     lane.next = stamp.number + 1;
     lane.unconfirmed.erase(lane.unconfirmed.begin(), lane.unconfirmed.lower_bound(stamp.confirmed));

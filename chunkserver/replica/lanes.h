@@ -8,6 +8,9 @@
 
 namespace gabion::chunk {
 
+/// Stands in for the client in the leader's own mutations. They have no stamps, and are never sent again.
+inline constexpr ClientId no_client{};
+
 /// Which mutations of each client a chunk holds, so that one that is sent again is not applied again.
 /// An offset is kept until its client confirms it or loses its lease.
 class Lanes {

@@ -17,7 +17,7 @@ Result<> check_version(const Replica& replica, std::uint64_t version) {
 }  // namespace
 
 Result<> check_mutation(const Mutation& mutation, const Buffer& bytes) {
-    if (mutation.size != bytes.size() || !is_well_formed(mutation)) {
+    if (!is_well_formed(mutation) || mutation.payload_size() != bytes.size()) {
         return fail(Errc::malformed, "mutation {} is out of bounds", mutation.sequence);
     }
     if (crc32c(bytes.span()) != mutation.checksum)

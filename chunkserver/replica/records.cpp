@@ -4,12 +4,20 @@ namespace gabion::chunk {
 
 bool is_well_formed(const Mutation& mutation) {
     if (mutation.is_seal()) return mutation.offset == 0;
-    return mutation.offset <= max_chunk_size && mutation.size <= max_chunk_size - mutation.offset;
+    if (mutation.offset > max_chunk_size || mutation.size > max_chunk_size - mutation.offset) return false;
+    if (!mutation.hole) return true;
+    const Span& hole = *mutation.hole;
+    return hole.offset >= mutation.offset && hole.offset <= mutation.end() &&
+           hole.size <= mutation.end() - hole.offset &&
+           (hole.size == 0 ||
+            (hole.offset % block_size == 0 && (hole.size % block_size == 0 || hole.end() == mutation.end())));
 }
 
 bool is_well_formed(const StoredMutation& stored) {
-    return is_well_formed(stored.mutation) && stored.bytes.size() + stored.direct_size() == stored.mutation.size &&
-           (stored.direct_sums.empty() || stored.direct_begin() + stored.direct_size() <= stored.mutation.end());
+    const Mutation& mutation = stored.mutation;
+    return is_well_formed(mutation) && stored.bytes.size() + stored.direct_size() == mutation.payload_size() &&
+           (stored.direct_sums.empty() ||
+            (!mutation.hole && stored.direct_begin() + stored.direct_size() <= mutation.end()));
 }
 
 bool is_well_formed(const ReplicaState& state) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -11,7 +12,15 @@ namespace gabion::chunk {
 
 inline constexpr std::uint64_t max_chunk_size = 64 * MiB;
 
-/// One step of a chunk's history: some bytes at an offset, or with none, the seal.
+struct Span {
+    std::uint64_t offset = 0;
+    std::uint64_t size = 0;
+
+    [[nodiscard]] std::uint64_t end() const { return offset + size; }
+    GABION_FIELDS(offset, size)
+};
+
+/// One step of a chunk's history: some bytes at an offset, an erasure, or with neither, the seal.
 ///
 /// A replica never reads its file to apply one. So it covers whole blocks wherever the chunk has bytes already, except
 /// in the last block of an open chunk, which the replica keeps at hand.
@@ -24,9 +33,14 @@ struct Mutation {
     ClientId client{};
     Stamp stamp;
 
-    [[nodiscard]] bool is_seal() const { return size == 0; }
+    /// Of an erasure: the part of its range, which may be empty, that becomes holes and has no bytes in the payload.
+    /// It is whole blocks, of which the last may be cut short by the end of the chunk.
+    std::optional<Span> hole;
+
+    [[nodiscard]] bool is_seal() const { return size == 0 && !hole; }
+    [[nodiscard]] std::uint64_t payload_size() const { return size - (hole ? hole->size : 0); }
     [[nodiscard]] std::uint64_t end() const { return offset + size; }
-    GABION_FIELDS(sequence, offset, size, checksum, time, client, stamp)
+    GABION_FIELDS(sequence, offset, size, checksum, time, client, stamp, hole)
 };
 
 /// A mutation as it is kept until it commits.

@@ -37,11 +37,12 @@ void Replica::add_pending(Pending entry) {
 }
 
 void Replica::accept(const Mutation& mutation, Buffer bytes) {
-    GABION_ASSERT(!dropped_ && mutation.sequence == accepted() + 1 && mutation.size == bytes.size());
+    GABION_ASSERT(!dropped_ && mutation.sequence == accepted() + 1 && mutation.payload_size() == bytes.size());
     Pending entry{.stored = {.mutation = mutation, .bytes = bytes}};
     const std::uint64_t begin = entry.stored.direct_begin();
     const std::uint64_t end = round_down(mutation.end(), block_size);
-    if (mutation.size >= context_.tuning.direct_write_size && begin >= untouched_from_ && begin < end) {
+    if (!mutation.hole && mutation.size >= context_.tuning.direct_write_size && begin >= untouched_from_ &&
+        begin < end) {
         entry.direct = bytes.slice(begin - mutation.offset, end - begin);
         for (std::uint64_t offset = begin; offset < end; offset += block_size) {
             const ByteView block = entry.direct.span().subspan(offset - begin, block_size);

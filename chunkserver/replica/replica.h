@@ -16,7 +16,7 @@ public:
     /// The replica at one moment, for a checkpoint.
     struct Snapshot {
         ReplicaState state;
-        Content::Blocks unwritten;
+        Content::Unwritten unwritten;
     };
 
     Replica(DiskContext& context, ChunkId chunk, ReplicaState state, bool damaged);

@@ -47,6 +47,15 @@ public:
         });
     }
 
+    Task<Result<>> punch(std::uint64_t offset, std::uint64_t size) override {
+        GABION_ASSERT(offset % block_size == 0 && size % block_size == 0);
+        return disk_.device_.perform([file = *this, offset, size](bool /*cut_short*/) {
+            file.disk_.device_.record({.verb = "punch", .subject = file.name_, .number = offset});
+            file.image_->punch(offset, size);
+            return Result<>();
+        });
+    }
+
     Task<Result<>> sync() override {
         co_return co_await disk_.device_.perform([file = *this, mark = image_->mark()](bool cut_short) -> Result<> {
             if (cut_short) return {};
@@ -182,6 +191,15 @@ void SimDisk::wipe() {
     files_.clear();
     removed_.clear();
     store_.reset();
+}
+
+void SimDisk::copy_from(const SimDisk& other) {
+    wipe();
+    for (const auto& [name, image] : other.files_) {
+        files_[name] = std::make_shared<FileImage>();
+        files_[name]->write_durably(0, image->read(0, image->size()).span());
+    }
+    store_ = std::make_shared<StoreImage>(*other.store_);
 }
 
 void SimDisk::end_faults() {

@@ -60,6 +60,9 @@ public:
     /// Empties the disk of a process that is down.
     void wipe();
 
+    /// Gives the disk of a process that is down the contents of another, as from a backup.
+    void copy_from(const SimDisk& other);
+
     /// Beyond this, creating a file or writing to a new block fails with Errc::no_space.
     void set_capacity(std::uint64_t bytes) { capacity_ = bytes; }
     [[nodiscard]] std::uint64_t used_bytes() const;

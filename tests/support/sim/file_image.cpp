@@ -66,11 +66,20 @@ void FileImage::write_durably(std::uint64_t offset, ByteView data) {
     size_ = std::max(size_, durable_size_);
 }
 
+void FileImage::punch(std::uint64_t offset, std::uint64_t size) {
+    ++writes_;
+    const auto end = pages_.lower_bound((offset + size) / block_size);
+    for (auto page = pages_.lower_bound(offset / block_size); page != end; ++page) {
+        unsynced_[page->first].push_back({writes_, nullptr, true});
+    }
+}
+
 void FileImage::sync(std::uint64_t mark) {
     for (auto& [index, versions] : unsynced_) {
         const auto newer = std::ranges::upper_bound(versions, mark, {}, &Version::mark);
         if (newer == versions.begin()) continue;
         pages_[index] = std::move(std::prev(newer)->block);
+        if (newer == versions.end() && versions.back().is_hole) pages_.erase(index);
         versions.erase(versions.begin(), newer);
         durable_size_ = std::max(durable_size_, std::min(size_, (index + 1) * block_size));
     }

@@ -29,6 +29,9 @@ public:
     void write(std::uint64_t offset, ByteView data);
     void write_durably(std::uint64_t offset, ByteView data);
 
+    /// An unsynced write of zeros, whose blocks are free once it is synced.
+    void punch(std::uint64_t offset, std::uint64_t size);
+
     /// Stands for the unsynced writes so far, so that a sync covers only those that came before it began.
     [[nodiscard]] std::uint64_t mark() const { return writes_; }
     void sync(std::uint64_t mark);
@@ -48,6 +51,7 @@ private:
     struct Version {
         std::uint64_t mark;
         Block block;
+        bool is_hole = false;
     };
 
     static Block make_block(ByteView data);

@@ -95,6 +95,19 @@ TEST_P(LocalDiskTest, ReadsAreShortOnlyAtTheEndAndHolesAreZeros) {
     EXPECT_TRUE(same(must(loop.run(file->read(2 * block_size, MiB))), noise(100)));
 }
 
+TEST_P(LocalDiskTest, APunchGivesBlocksBackAndKeepsTheRest) {
+    const Buffer data = noise(3 * MiB);
+    const auto file = create("a");
+    must(loop.run(file->write(0, data, Sync::now)));
+    must(loop.run(file->punch(MiB, 4 * MiB)));
+    must(loop.run(file->sync()));
+    struct stat status{};
+    ASSERT_EQ(::stat((directory / "a").c_str(), &status), 0);
+    EXPECT_EQ(status.st_size, 3 * MiB);
+    EXPECT_LT(status.st_blocks * S_BLKSIZE, 2 * MiB);
+    EXPECT_TRUE(same(must(loop.run(file->read(0, MiB))), data.slice(0, MiB)));
+}
+
 TEST_P(LocalDiskTest, MoreOperationsAtOnceThanTheQueueHoldsAllFinish) {
     const Buffer data = noise(1000 * block_size);
     const auto file = create("a");
