@@ -29,8 +29,24 @@ mode_t type_bits(InodeKind kind) {
             return S_IFDIR;
         case InodeKind::symlink:
             return S_IFLNK;
+        case InodeKind::fifo:
+            return S_IFIFO;
+        case InodeKind::socket:
+            return S_IFSOCK;
+        case InodeKind::character_device:
+            return S_IFCHR;
+        case InodeKind::block_device:
+            return S_IFBLK;
     }
     std::unreachable();
+}
+
+InodeKind kind_of(mode_t mode) {
+    using enum InodeKind;
+    for (const InodeKind kind : {directory, symlink, fifo, socket, character_device, block_device}) {
+        if (type_bits(kind) == (mode & S_IFMT)) return kind;
+    }
+    return file;
 }
 
 struct stat to_stat(const Attributes& attributes) {
@@ -40,17 +56,14 @@ struct stat to_stat(const Attributes& attributes) {
     values.st_nlink = attributes.links;
     values.st_uid = attributes.uid;
     values.st_gid = attributes.gid;
+    values.st_rdev = attributes.device;
     values.st_size = static_cast<off_t>(attributes.size);
     values.st_blksize = preferred_io_size;
-    values.st_blocks = static_cast<blkcnt_t>(round_up(attributes.size, S_BLKSIZE) / S_BLKSIZE);
+    values.st_blocks = static_cast<blkcnt_t>(round_up(attributes.allocated, S_BLKSIZE) / S_BLKSIZE);
     values.st_atim = to_timespec(attributes.accessed);
     values.st_mtim = to_timespec(attributes.modified);
     values.st_ctim = to_timespec(attributes.changed);
     return values;
-}
-
-fuse_entry_param to_entry(const Attributes& attributes) {
-    return {.ino = raw(attributes.inode), .attr = to_stat(attributes)};
 }
 
 AttributeChanges to_changes(const struct stat& values, int fields, WallTime now) {
@@ -65,8 +78,11 @@ AttributeChanges to_changes(const struct stat& values, int fields, WallTime now)
     return changes;
 }
 
-NewInode new_inode(InodeKind kind, mode_t mode, const fuse_ctx& caller) {
-    return {.kind = kind, .mode = mode & ALLPERMS, .uid = caller.uid, .gid = caller.gid};
+NewInode new_inode(InodeKind kind, mode_t mode, const Call& call) {
+    // In a setgid directory the file gets a group that a squashed root is not in, and the kernel leaves root the bit.
+    const mode_t allowed = call.squashed ? ALLPERMS & ~S_ISGID : ALLPERMS;
+    const fuse_ctx& caller = call.caller;
+    return {.kind = kind, .mode = mode & allowed, .uid = caller.uid, .gid = caller.gid, .umask = caller.umask};
 }
 
 std::uint32_t without_privileges(std::uint32_t mode) {

@@ -1,7 +1,11 @@
 #include "fuse/calls.h"
 
+#include <algorithm>
+#include <climits>
 #include <csignal>
 #include <fstream>
+
+#include "common/base/scope_exit.h"
 
 namespace gabion::fuse {
 namespace {
@@ -12,21 +16,47 @@ constexpr Duration check_period = 1s;
 /// so it fails no call even in a program that is full of timers.
 constexpr Duration signal_patience = 6s;
 
+Task<> deliver(Task<Result<>> work, std::optional<Result<>>& result, Signal& ended) {
+    result = co_await work;
+    ended.notify();
+}
+
 /// Whether the thread was killed or is exiting, so that nobody will hear the answer. The kernel does not say: it sends
 /// the same interrupt for every signal, and none for the closes of an exiting process, which cannot be killed either.
-/// Of the files that tell, only `status` takes no lock that the thread may be holding while it waits for us.
 bool is_dying(pid_t thread) {
-    std::ifstream status(fmt::format("/proc/{}/status", thread));
-    for (std::string line; std::getline(status, line);) {
-        if (line == "FDSize:\t0") return true;
-        if (constexpr std::string_view label = "SigPnd:"; line.starts_with(label)) {
-            return (std::strtoull(&line[label.size()], nullptr, 16) & (1U << (SIGKILL - 1U))) != 0;
-        }
-    }
-    return false;
+    const std::uint64_t pending = std::strtoull(thread_status(thread, "SigPnd").c_str(), nullptr, 16);
+    return (pending & (1U << (SIGKILL - 1U))) != 0 || thread_status(thread, "FDSize") == "0";
 }
 
 }  // namespace
+
+bool Call::is_in_group(gid_t group) const {
+    if (caller.gid == group || squashed) return caller.gid == group;
+    std::vector<gid_t> groups(NGROUPS_MAX);
+    groups.resize(std::clamp(fuse_req_getgroups(request, NGROUPS_MAX, groups.data()), 0, NGROUPS_MAX));
+    return std::ranges::find(groups, group) != groups.end();
+}
+
+std::string thread_status(pid_t thread, std::string_view label) {
+    const std::string start = fmt::format("{}:\t", label);
+    std::ifstream status(fmt::format("/proc/{}/status", thread));
+    for (std::string line; std::getline(status, line);) {
+        if (line.starts_with(start)) return line.substr(start.size());
+    }
+    return {};
+}
+
+Task<std::optional<Result<>>> until_interrupted(Loop& loop, fuse_req_t request, Task<Result<>> wait) {
+    std::optional<Result<>> result;
+    Signal changed;
+    fuse_req_interrupt_func(
+        request, [](fuse_req_t, void* signal) { static_cast<Signal*>(signal)->notify(); }, &changed);
+    const ScopeExit stop_listening([&] { fuse_req_interrupt_func(request, nullptr, nullptr); });
+    TaskGroup worker(loop);
+    worker.spawn(deliver(std::move(wait), result, changed));
+    co_await changed.until([&] { return result || fuse_req_interrupted(request) != 0; });
+    co_return result;
+}
 
 void Calls::start(fuse_req_t request, Effect effect, Answer answer) {
     if (stopped_) {
@@ -44,17 +74,15 @@ Task<> Calls::stop() {
 Task<> Calls::supervise(fuse_req_t request, Effect effect, Answer answer) {
     std::optional<Result<>> result;
     Signal ended;
-    const auto work = [&]() -> Task<> {
-        result = co_await answer;
-        ended.notify();
-    };
     TaskGroup worker(loop_);
-    worker.spawn(work());
+    worker.spawn(deliver(std::move(answer), result, ended));
 
     for (Duration stall = check_period;; stall += check_period) {
         co_await ended.wait(loop_.after(check_period));
         if (result) break;
         if (should_give_up(request, stall)) {
+            // The work may use the request as it is cancelled, and answering frees that.
+            worker.cancel();
             fuse_reply_err(request, effect == Effect::may_land ? EIO : stopped_ ? ENOTCONN : EINTR);
             co_return;
         }

@@ -12,9 +12,11 @@ namespace gabion::fuse {
 struct Call {
     fuse_req_t request = nullptr;
     Deadline deadline;
+    fuse_ctx caller{};      ///< The thread that waits for the answer, with the ids that count for it.
+    bool squashed = false;  ///< The kernel took the caller for root, but it counts as nobody.
 
-    /// The thread that waits for the answer. Valid until the request is answered.
-    [[nodiscard]] const fuse_ctx& caller() const { return *fuse_req_ctx(request); }
+    [[nodiscard]] bool is_root() const { return caller.uid == 0; }
+    [[nodiscard]] bool is_in_group(gid_t group) const;
 
     void succeed() const { fuse_reply_err(request, 0); }
 };
@@ -25,6 +27,13 @@ using Answer = Task<Result<>>;
 
 /// Whether a call that is given up may still take effect. If so, its caller must not be told to try again.
 enum class Effect : std::uint8_t { none, may_land };
+
+/// A value from the thread's /proc/ID/status, or nothing if the thread is gone. Of the files that tell about a thread,
+/// only that one takes no lock that the thread may be holding while it waits for us.
+std::string thread_status(pid_t thread, std::string_view label);
+
+/// For a wait that the program asked for: yields nothing, and cancels `wait`, as soon as the caller gets a signal.
+Task<std::optional<Result<>>> until_interrupted(Loop& loop, fuse_req_t request, Task<Result<>> wait);
 
 /// Runs each request as a task, and sees to it that the request is answered even if the cluster is not there.
 class Calls {

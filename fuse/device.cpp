@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/ranges.h>
 #include <linux/fuse.h>
+#include <sched.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -21,11 +22,17 @@ constexpr std::size_t request_start = block_size - sizeof(fuse_in_header) - size
 /// A write at least this large keeps the buffer that it arrived in. A smaller one is copied, so as not to pin it.
 constexpr std::size_t large_write = Device::max_write / 2;
 
-/// How many requests are read before their tasks get to run.
-constexpr int max_batch = 16;
+/// Waking this thread takes longer than most requests do. So while they come at least this often, and are answered
+/// from memory, it looks out for the next one for a moment before it sleeps.
+constexpr Duration busy_gap = 200us;
+constexpr Duration spin_time = 50us;
 
 /// FUSE_DIRECT_IO_ALLOW_MMAP, in the second word of flags. Debian 12's headers are older.
 constexpr std::uint32_t allow_uncached_mmap = 1U << 4U;
+
+/// FUSE_EXPIRE_ONLY, and the minor version of the protocol that brought it.
+constexpr std::uint32_t expire_only = 1;
+constexpr std::uint32_t expire_only_version = 38;
 
 /// libfuse tells why it failed only to its log, whose callback takes no context.
 std::string& last_complaint() {
@@ -75,20 +82,34 @@ Result<> Device::mount(const std::filesystem::path& mountpoint, const std::vecto
     return {};
 }
 
-void Device::note_greeting(ByteView request) {
+void Device::pass_on(std::span<std::byte> request) {
     fuse_in_header header{};
-    std::memcpy(&header, request.data(), std::min(sizeof header, request.size()));
-    greeting_ = header.unique;
+    std::memcpy(&header, request.data(), sizeof header);
+    unanswered_ = header.opcode == FUSE_FORGET || header.opcode == FUSE_BATCH_FORGET ? 0 : header.unique;
+    if (header.opcode == FUSE_INIT) {
+        fuse_init_in offer{};
+        std::memcpy(&offer, &request[sizeof header], std::min(sizeof offer, request.size() - sizeof header));
+        greeting_ = header.unique;
+        maps_uncached_ = (offer.flags2 & allow_uncached_mmap) != 0;
+        expires_names_ = offer.minor >= expire_only_version;
+    }
+    const fuse_buf buffer{.size = request.size(), .mem = request.data()};
+    fuse_session_process_buf(session_, &buffer);
 }
 
 // libfuse 3.14 passes neither of these wishes on, so they are added to its answer. A kernel ignores what it does not
 // know. Without parallel lookups, one that waits for a recall would block the whole directory.
 ssize_t Device::send(int descriptor, iovec* parts, int count, void* device) {
     const auto* header = static_cast<const fuse_out_header*>(parts[0].iov_base);
-    if (header->unique == static_cast<Device*>(device)->greeting_ && header->error == 0) {
-        auto* answer = static_cast<fuse_init_out*>(parts[1].iov_base);
-        answer->flags |= FUSE_PARALLEL_DIROPS;
-        answer->flags2 |= allow_uncached_mmap;
+    // Notifications have no number, and may come from any thread.
+    if (header->unique != 0) {
+        Device& self = *static_cast<Device*>(device);
+        if (header->unique == self.unanswered_) self.unanswered_ = 0;
+        if (header->unique == self.greeting_ && header->error == 0) {
+            auto* answer = static_cast<fuse_init_out*>(parts[1].iov_base);
+            answer->flags |= FUSE_PARALLEL_DIROPS;
+            answer->flags2 |= allow_uncached_mmap;
+        }
     }
     return writev(descriptor, parts, count);
 }
@@ -96,26 +117,49 @@ ssize_t Device::send(int descriptor, iovec* parts, int count, void* device) {
 Task<Result<>> Device::serve() {
     const int descriptor = fuse_session_fd(session_);
     ReadWatch watch(loop_, descriptor);
-    for (int batch = 0; fuse_session_exited(session_) == 0;) {
+    Instant last_request;
+    Instant spin_until;
+    while (fuse_session_exited(session_) == 0) {
         if (request_.empty()) request_ = Buffer::allocate(block_size + max_write);
         const std::span<std::byte> room = request_.span().subspan(request_start);
         const ssize_t size = read(descriptor, room.data(), room.size());
         if (size > 0) {
-            if (!greeting_) note_greeting(room.first(size));
-            const fuse_buf request{.size = static_cast<std::size_t>(size), .mem = room.data()};
-            fuse_session_process_buf(session_, &request);
-            if (++batch < max_batch) continue;
-            co_await next_turn();
+            pass_on(room.first(size));
+            co_await loop_.end_of_turn();
+            const Instant now = loop_.loop().now();
+            const bool busy = now - std::exchange(last_request, now) < busy_gap;
+            spin_until = busy && unanswered_ == 0 ? now + spin_time : now;
         } else if (errno == ENODEV) {
             co_return {};
-        } else if (errno == EAGAIN) {
+        } else if (errno != EAGAIN) {
+            // ENOENT: the request was withdrawn.
+            if (errno != EINTR && errno != ENOENT) co_return fail_errno(errno, "cannot read /dev/fuse");
+        } else if (loop_.loop().now() < spin_until) {
+            co_await next_turn();
+            // The caller may have been woken on this very core.
+            sched_yield();
+        } else {
             co_await watch.readable();
-        } else if (errno != EINTR && errno != ENOENT) {  // ENOENT: the request was withdrawn.
-            co_return fail_errno(errno, "cannot read /dev/fuse");
         }
-        batch = 0;
     }
     co_return fail(Errc::unsupported, "the kernel and libfuse found no protocol in common");
+}
+
+bool Device::void_attributes(InodeId inode) const {
+    return session_ != nullptr && fuse_lowlevel_notify_inval_inode(session_, node_of(inode), -1, 0) == 0;
+}
+
+void Device::void_pages(InodeId inode) const { fuse_lowlevel_notify_inval_inode(session_, node_of(inode), 0, 0); }
+
+// libfuse's function for this takes other arguments after 3.14. It fails only where there is nothing to void.
+void Device::void_name(InodeId directory, const std::string& name, bool expire) const {
+    fuse_notify_inval_entry_out entry{node_of(directory), static_cast<std::uint32_t>(name.size()),
+                                      expire ? expire_only : 0};
+    fuse_out_header header{.error = FUSE_NOTIFY_INVAL_ENTRY};
+    header.len = sizeof header + sizeof entry + name.size() + 1;
+    const std::array<iovec, 3> parts{
+        {{&header, sizeof header}, {&entry, sizeof entry}, {const_cast<char*>(name.c_str()), name.size() + 1}}};
+    std::ignore = writev(fuse_session_fd(session_), parts.data(), parts.size());
 }
 
 WriteData Device::take_write(const char* bytes, std::size_t size) {

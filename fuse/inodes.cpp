@@ -1,58 +1,68 @@
 #include "fuse/inodes.h"
 
-#include <algorithm>
-
 #include "fuse/attributes.h"
 
 namespace gabion::fuse {
 namespace {
 
-constexpr Duration max_attribute_lifetime = 1s;
-
 /// Inodes have no quota. `df -i` and programs that check for room need some number all the same.
 constexpr fsfilcnt_t free_inodes = fsfilcnt_t{1} << 31U;
 
-void reply_entry(const Call& call, const client::Stat& stat) {
-    const fuse_entry_param entry = to_entry(stat.attributes);
+}  // namespace
+
+void Inodes::reply_added(const Call& call, const client::Location& where, const client::Stat& stat) {
+    lends_.note_change(where.directory);
+    const fuse_entry_param entry = known_.entry(where.name, stat.attributes);
     fuse_reply_entry(call.request, &entry);
 }
 
-void reply_attributes(const Call& call, const Attributes& attributes, Duration lifetime) {
+void Inodes::reply_changed(const Call& call, InodeId directory) {
+    lends_.note_change(directory);
+    call.succeed();
+}
+
+void Inodes::reply_attributes(const Call& call, const Attributes& attributes, Duration lifetime) {
+    known_.update(attributes);
     const struct stat values = to_stat(attributes);
     fuse_reply_attr(call.request, &values, std::chrono::duration<double>(lifetime).count());
 }
 
-}  // namespace
-
-Answer Inodes::lookup(Call call, InodeId directory, std::string name) {
-    reply_entry(call, CO_TRY(co_await walks_.lookup(call.caller().pid, directory, std::move(name), call.deadline)));
+Answer Inodes::lookup(Call call, client::Location where) {
+    const pid_t thread = call.caller.pid;
+    const client::Stat stat = CO_TRY(co_await walks_.lookup(thread, where.directory, where.name, call.deadline));
+    const fuse_entry_param entry = lends_.lend_found(thread, where, stat);
+    fuse_reply_entry(call.request, &entry);
     co_return {};
 }
 
 Answer Inodes::get_attributes(Call call, InodeId inode, bool through_descriptor) {
-    const pid_t thread = call.caller().pid;
+    const pid_t thread = call.caller.pid;
+    co_await recalls_.admit(inode);
     Result<client::Stat> result = co_await core_.stat(inode, call.deadline);
-    if (const auto* found = walks_.found(thread, inode); found != nullptr && failed_with(result, Errc::not_found)) {
-        result = found->stat;
+    if (failed_with(result, Errc::not_found)) {
+        if (const std::optional<Attributes> remains = known_.remains(inode)) result = client::Stat{*remains};
+        if (const auto* found = walks_.found(thread, inode); found != nullptr && !result) result = found->stat;
     }
     const client::Stat stat = CO_TRY(walks_.check(thread, inode, std::move(result)));
-    if (through_descriptor) co_await cache_.before_read(stat.attributes);
-
-    const Instant now = loop_.now();
-    reply_attributes(call, stat.attributes, std::clamp(stat.valid_until, now, now + max_attribute_lifetime) - now);
+    if (through_descriptor) co_await pages_.before_read(stat.attributes);
+    reply_attributes(call, stat.attributes, lends_.lend_attributes(thread, stat));
     co_return {};
 }
 
-Answer Inodes::set_attributes(Call call, InodeId inode, AttributeChanges changes) {
-    const pid_t thread = call.caller().pid;
+Answer Inodes::set_attributes(Call call, InodeId inode, AttributeChanges changes, squash::Manner manner) {
+    const pid_t thread = call.caller.pid;
+    if (call.squashed) {
+        changes =
+            CO_TRY(walks_.check(thread, inode, co_await squash::limit({core_, call.deadline}, inode, changes, manner)));
+    }
     Result<client::Stat> result = co_await core_.set_attributes(inode, changes, call.deadline);
-    cache_.track(inode)->unprivileged_until = {};
+    if (changes.mode) pages_.suspect_privileges(inode);
     reply_attributes(call, CO_TRY(walks_.check(thread, inode, std::move(result))).attributes, Duration::zero());
     co_return {};
 }
 
 Answer Inodes::read_link(Call call, InodeId inode) {
-    const pid_t thread = call.caller().pid;
+    const pid_t thread = call.caller.pid;
     std::string target;
     if (const auto* found = walks_.found(thread, inode)) {
         target = found->target;
@@ -63,8 +73,45 @@ Answer Inodes::read_link(Call call, InodeId inode) {
     co_return {};
 }
 
-Answer Inodes::make(Call call, InodeId directory, std::string name, NewInode inode) {
-    reply_entry(call, CO_TRY(co_await core_.make(directory, std::move(name), std::move(inode), call.deadline)));
+Answer Inodes::make(Call call, client::Location where, NewInode inode) {
+    reply_added(call, where, CO_TRY(co_await core_.make(where.directory, where.name, std::move(inode), call.deadline)));
+    co_return {};
+}
+
+Answer Inodes::link(Call call, InodeId inode, client::Location where) {
+    Result<client::Stat> result = co_await core_.link(inode, where, call.deadline);
+    reply_added(call, where, CO_TRY(walks_.check(call.caller.pid, inode, std::move(result))));
+    co_return {};
+}
+
+Answer Inodes::unlink(Call call, client::Location where) {
+    CO_TRY(co_await core_.unlink(where.directory, std::move(where.name), call.deadline));
+    reply_changed(call, where.directory);
+    co_return {};
+}
+
+Answer Inodes::remove_directory(Call call, client::Location where) {
+    CO_TRY(co_await core_.remove_directory(where.directory, std::move(where.name), call.deadline));
+    reply_changed(call, where.directory);
+    co_return {};
+}
+
+Answer Inodes::rename(Call call, client::Location from, client::Location to, Replace replace) {
+    const auto move_lends = [&] {
+        lends_.follow_rename(from, to);
+        if (replace == Replace::exchange) lends_.follow_rename(to, from);
+    };
+    move_lends();
+    CO_TRY(co_await core_.rename(from, to, replace, call.deadline));
+    move_lends();
+    lends_.note_change(from.directory);
+    reply_changed(call, to.directory);
+    co_return {};
+}
+
+Answer Inodes::sync(Call call) {
+    CO_TRY(co_await core_.sync(call.deadline));
+    call.succeed();
     co_return {};
 }
 
@@ -78,12 +125,6 @@ Answer Inodes::usage(Call call) {
     values.f_ffree = values.f_favail = free_inodes;
     values.f_namemax = max_name_size;
     fuse_reply_statfs(call.request, &values);
-    co_return {};
-}
-
-Answer Inodes::acknowledge(Call call, Task<Result<>> change) {
-    CO_TRY(co_await change);
-    call.succeed();
     co_return {};
 }
 

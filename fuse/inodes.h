@@ -1,7 +1,8 @@
 #pragma once
 
 #include "fuse/calls.h"
-#include "fuse/kernel_cache.h"
+#include "fuse/recalls.h"
+#include "fuse/root_squash.h"
 #include "fuse/second_walks.h"
 #include "libclient/core.h"
 
@@ -10,24 +11,32 @@ namespace gabion::fuse {
 /// The requests about names and attributes.
 class Inodes {
 public:
-    Inodes(Loop& loop, client::Core& core, KernelCache& cache, SecondWalks& walks)
-        : loop_(loop), core_(core), cache_(cache), walks_(walks) {}
+    Inodes(client::Core& core, KnownInodes& known, Lends& lends, PageCache& pages, Recalls& recalls, SecondWalks& walks)
+        : core_(core), known_(known), lends_(lends), pages_(pages), recalls_(recalls), walks_(walks) {}
 
-    Answer lookup(Call call, InodeId directory, std::string name);
+    Answer lookup(Call call, client::Location where);
     /// `through_descriptor` is set when the kernel asks for its own use, as it does before a cached read.
     Answer get_attributes(Call call, InodeId inode, bool through_descriptor);
-    Answer set_attributes(Call call, InodeId inode, AttributeChanges changes);
+    Answer set_attributes(Call call, InodeId inode, AttributeChanges changes, squash::Manner manner);
     Answer read_link(Call call, InodeId inode);
-    Answer make(Call call, InodeId directory, std::string name, NewInode inode);
+    Answer make(Call call, client::Location where, NewInode inode);
+    Answer link(Call call, InodeId inode, client::Location where);
+    Answer unlink(Call call, client::Location where);
+    Answer remove_directory(Call call, client::Location where);
+    Answer rename(Call call, client::Location from, client::Location to, Replace replace);
+    Answer sync(Call call);
     Answer usage(Call call);
 
-    /// For a change that has nothing to tell but whether it worked.
-    static Answer acknowledge(Call call, Task<Result<>> change);
-
 private:
-    Loop& loop_;
+    void reply_added(const Call& call, const client::Location& where, const client::Stat& stat);
+    void reply_changed(const Call& call, InodeId directory);
+    void reply_attributes(const Call& call, const Attributes& attributes, Duration lifetime);
+
     client::Core& core_;
-    KernelCache& cache_;
+    KnownInodes& known_;
+    Lends& lends_;
+    PageCache& pages_;
+    Recalls& recalls_;
     SecondWalks& walks_;
 };
 

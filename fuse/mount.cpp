@@ -9,6 +9,7 @@
 #include "common/transport/socket_network.h"
 #include "fuse/background.h"
 #include "fuse/file_system.h"
+#include "fuse/mountpoint.h"
 #include "fuse/options.h"
 
 namespace gabion::fuse {
@@ -26,24 +27,11 @@ struct Plan {
     std::filesystem::path pid_file;
 };
 
-Result<std::filesystem::path> check_mountpoint(const std::filesystem::path& path) {
-    const std::string what = fmt::format("cannot mount on {}", path.string());
-    std::error_code error;
-    const bool is_directory = std::filesystem::is_directory(path, error);
-    if (error == std::errc::not_connected) {
-        return fail(Errc::io_error, "{}: a dead mount is there; remove it with `fusermount3 -uz`", what);
-    }
-    if (!is_directory) return fail_errno(error ? error.value() : ENOTDIR, what);
-    std::filesystem::path absolute = std::filesystem::canonical(path, error);
-    if (error) return fail_errno(error.value(), what);
-    return absolute;
-}
-
 Result<Plan> make_plan(const MountOptions& options) {
     Plan plan{.pid_file = options.pid_file};
     plan.options = TRY(parse_options(options.options));
     plan.config = TRY(load_client_config(options.config));
-    plan.mountpoint = TRY(check_mountpoint(options.mountpoint));
+    plan.mountpoint = TRY(clear_mountpoint(options.mountpoint));
     if (std::string& label = plan.config.settings.label; label.empty()) {
         label = fmt::format("mount {} on {}", plan.mountpoint.string(), host_name());
     }
@@ -62,7 +50,7 @@ Result<> write_pid(const std::filesystem::path& path) {
 Task<Result<>> serve(FileSystem& system, const Plan& plan, Later<Result<>> end, std::function<void()> started) {
     CO_TRY(system.device.mount(plan.mountpoint, plan.options.for_libfuse, operations(), &system));
     if (!plan.pid_file.empty()) CO_TRY(write_pid(plan.pid_file));
-    system.core.on_recall([&system](InodeId inode) { return system.cache.drop(inode); });
+    system.core.on_recall([&system](client::Recalled recalled) { return system.recalls.drop(std::move(recalled)); });
     const auto read_requests = [&]() -> Task<> { end.set(co_await system.device.serve()); };
     TaskGroup reader(system.loop);
     reader.spawn(read_requests());
@@ -70,7 +58,8 @@ Task<Result<>> serve(FileSystem& system, const Plan& plan, Later<Result<>> end, 
 
     const Result<> result = co_await end.get_or(never, {});
     co_await system.calls.stop();
-    co_await system.cache.stop();
+    co_await system.recalls.stop();
+    co_await system.pages.stop();
     co_return result;
 }
 
@@ -79,10 +68,29 @@ Task<> end_on_signal(EventLoop& events, Later<Result<>> end) {
     end.set({});
 }
 
+Task<Result<InodeId>> find_root(client::Core& core, std::string path, Deadline deadline) {
+    if (path.empty()) co_return root_inode;
+    const std::string what = fmt::format("cannot mount subdir={}", path);
+    const client::Stat stat = CO_TRY(in_context(what, co_await core.resolve(path, client::LastLink::follow, deadline)));
+    if (stat.attributes.kind != InodeKind::directory) co_return fail_errno(ENOTDIR, what);
+    co_return stat.attributes.inode;
+}
+
+Task<> disconnect(client::Core& core, Env env) {
+    if (const Result<> left = co_await core.disconnect(env.loop.after(disconnect_time)); !left) {
+        env.log.warning("the client lease was not given back, and will run out: {}", left.error().message);
+    }
+}
+
 Task<Result<>> run(EventLoop& events, Env env, const Plan& plan, std::function<void()> started) {
     const Duration timeout = plan.options.timeout;
-    std::unique_ptr<client::Core> core = CO_TRY(
-        co_await client::Core::connect(env, plan.config.settings, env.loop.after(std::min(timeout, connect_time))));
+    const Deadline connected = env.loop.after(std::min(timeout, connect_time));
+    std::unique_ptr<client::Core> core = CO_TRY(co_await client::Core::connect(env, plan.config.settings, connected));
+    const Result<InodeId> root = co_await find_root(*core, plan.options.subdirectory, connected);
+    if (!root) {
+        co_await disconnect(*core, env);
+        co_return std::unexpected(root.error());
+    }
 
     // Signals are caught from before the mount until the end, so that one which follows an unmount loses nothing.
     const Later<Result<>> end;
@@ -90,15 +98,13 @@ Task<Result<>> run(EventLoop& events, Env env, const Plan& plan, std::function<v
     signals.spawn(end_on_signal(events, end));
     co_await next_turn();
 
-    FileSystem system(events, env, *core, plan.options);
+    FileSystem system(events, env, *core, plan.options, *root);
     const Result<> served = co_await serve(system, plan, end, std::move(started));
     system.device.unmount();
 
     system.walks.clear();
     const Result<> flushed = co_await system.files.close_all(env.loop.after(std::min(timeout, final_flush_time)));
-    if (const Result<> left = co_await core->disconnect(env.loop.after(disconnect_time)); !left) {
-        env.log.warning("the client lease was not given back, and will run out: {}", left.error().message);
-    }
+    co_await disconnect(*core, env);
     // A recall that is still under way refers to the file system.
     core.reset();
     co_return served ? flushed : served;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "common/base/scope_exit.h"
 #include "fuse/attributes.h"
 
 namespace gabion::fuse {
@@ -28,18 +29,19 @@ bool owner_may_open(const Attributes& attributes, uid_t caller, int flags) {
 
 }  // namespace
 
-void OpenFiles::enlist(std::unique_ptr<client::Handle> handle, fuse_file_info& info) {
+OpenFiles::Opened& OpenFiles::enlist(std::unique_ptr<client::Handle> handle, fuse_file_info& info) {
+    const InodeId inode = handle->inode();
     const Access access = access_for(info.flags);
+    // The open may have ended the delegation that the attributes were lent under, and nobody recalls for our own calls.
+    if (access != Access::read || !handle->delegated()) lends_.end_lend(inode);
     info.fh = ++last_number_;
-    info.direct_io = handle->delegated() && cache_.suits(info.flags) ? 0 : 1;
-    info.noflush = access == Access::read ? 1 : 0;
-    std::shared_ptr<KernelCache::File> file = cache_.track(handle->inode());
-    open_.emplace(info.fh, Opened{.handle = std::move(handle), .access = access, .file = std::move(file)});
+    info.direct_io = pages_.suits(inode, info.flags, handle->delegated()) ? 0 : 1;
+    return open_[info.fh] = {.handle = std::move(handle), .access = access, .file = pages_.track(inode)};
 }
 
 // O_TRUNC never arrives here: the kernel follows the open with a `setattr`.
 Answer OpenFiles::open(Call call, InodeId inode, fuse_file_info info) {
-    const pid_t thread = call.caller().pid;
+    const pid_t thread = call.caller.pid;
     enlist(CO_TRY(walks_.check(thread, inode, co_await core_.open(inode, access_for(info.flags), call.deadline))),
            info);
     walks_.finish(thread);
@@ -47,27 +49,31 @@ Answer OpenFiles::open(Call call, InodeId inode, fuse_file_info info) {
     co_return {};
 }
 
-Answer OpenFiles::create(Call call, InodeId directory, std::string name, NewInode inode, fuse_file_info info) {
+Answer OpenFiles::create(Call call, client::Location where, NewInode inode, fuse_file_info info) {
     Result<client::Created> result;
+    bool is_new = false;
     while (true) {
-        result = co_await core_.create(directory, name, inode, access_for(info.flags), call.deadline);
+        result = co_await core_.create(where.directory, where.name, inode, access_for(info.flags), call.deadline);
+        is_new = result.has_value();
         if (!failed_with(result, Errc::exists) || (info.flags & O_EXCL) != 0) break;
-        result = co_await open_taken_name(call, directory, name, info.flags);
+        result = co_await open_taken_name(call, where, info.flags);
         if (!failed_with(result, Errc::not_found)) break;
     }
     client::Created created = CO_TRY(std::move(result));
-    enlist(std::move(created.handle), info);
-    walks_.finish(call.caller().pid);
-    const fuse_entry_param entry = to_entry(created.stat.attributes);
+    const fuse_entry_param entry = known_.entry(where.name, created.stat.attributes);
+    const Opened& opened = enlist(std::move(created.handle), info);
+    if (is_new) opened.file->may_have_capability = false;
+    walks_.finish(call.caller.pid);
+    lends_.note_change(where.directory);
     if (fuse_reply_create(call.request, &entry, &info) != 0) release(info.fh);
     co_return {};
 }
 
 // Another client took the name after the kernel looked it up. The kernel checks no permission on what it takes for a
 // new file, and follows no link. So all but the plain case is left to its second walk.
-Task<Result<client::Created>> OpenFiles::open_taken_name(Call call, InodeId directory, std::string name, int flags) {
-    client::Stat stat = CO_TRY(co_await core_.lookup(directory, std::move(name), call.deadline));
-    if (!owner_may_open(stat.attributes, call.caller().uid, flags)) co_return walks_.walk_again(call.caller().pid);
+Task<Result<client::Created>> OpenFiles::open_taken_name(Call call, client::Location where, int flags) {
+    client::Stat stat = CO_TRY(co_await core_.lookup(where.directory, std::move(where.name), call.deadline));
+    if (!owner_may_open(stat.attributes, call.caller.uid, flags)) co_return walks_.walk_again(call.caller.pid);
 
     const InodeId inode = stat.attributes.inode;
     std::unique_ptr<client::Handle> handle = CO_TRY(co_await core_.open(inode, access_for(flags), call.deadline));
@@ -76,7 +82,7 @@ Task<Result<client::Created>> OpenFiles::open_taken_name(Call call, InodeId dire
 }
 
 Answer OpenFiles::read(Call call, std::uint64_t number, std::uint64_t offset, std::size_t size) {
-    const Buffer bytes = CO_TRY(co_await open_.at(number).handle->read(offset, size, call.deadline));
+    const Buffer bytes = CO_TRY(co_await handle(number).read(offset, size, call.deadline));
     fuse_reply_buf(call.request, reinterpret_cast<const char*>(bytes.data()), bytes.size());
     co_return {};
 }
@@ -85,26 +91,47 @@ Answer OpenFiles::read(Call call, std::uint64_t number, std::uint64_t offset, st
 Answer OpenFiles::write(Call call, fuse_file_info info, std::uint64_t offset, WriteData data) {
     Opened& opened = open_.at(info.fh);
     const std::size_t size = data.bytes.size();
-    if (data.drops_privileges) CO_TRY(co_await drop_privileges(*opened.file, call.deadline));
+    if (info.writepage == 0) {
+        CO_TRY(co_await drop_privileges(*opened.file, data.drops_privileges || call.squashed, call.deadline));
+    } else if (opened.handle->outlived_lease()) {
+        // The whole page is written, with bytes that others may have changed since it was read.
+        co_return fail(Errc::lease_lost, "mapped pages of inode {} are not written, since the mount lost its lease",
+                       raw(opened.file->inode));
+    }
     if ((info.flags & O_APPEND) != 0 && info.writepage == 0) {
         CO_TRY(co_await append(opened, std::move(data.bytes), call.deadline));
     } else {
+        const ScopeExit count([&] { ++opened.writes; });
         CO_TRY(co_await opened.handle->write(offset, std::move(data.bytes), call.deadline));
-        // O_SYNC includes this bit. The kernel follows only cached writes with an `fsync`.
-        if ((info.flags & O_DSYNC) != 0) CO_TRY(co_await opened.handle->flush(call.deadline));
     }
+    // O_SYNC includes this bit. The kernel follows only cached writes with an `fsync`.
+    if ((info.flags & O_DSYNC) != 0) CO_TRY(co_await write_out(opened, call.deadline));
     fuse_reply_write(call.request, size);
     co_return {};
 }
 
-Task<Result<>> OpenFiles::drop_privileges(KernelCache::File& file, Deadline deadline) {
-    if (loop_.now() < file.unprivileged_until) co_return {};
-    const std::uint32_t mode = CO_TRY(co_await core_.stat(file.inode, deadline)).attributes.mode;
-    if (mode != without_privileges(mode)) {
-        CO_TRY(co_await core_.set_attributes(file.inode, {.mode = without_privileges(mode)}, deadline));
-        co_await cache_.drop(file.inode);
+// The kernel does this for cached writes only. Anybody's write removes a capability.
+Task<Result<>> OpenFiles::drop_privileges(PageCache::File& file, bool unprivileged, Deadline deadline) {
+    const bool due = unprivileged && file.unprivileged_until <= loop_.now();
+    if (!due && !file.may_have_capability) co_return {};
+
+    AttributeChanges changes;
+    if (const std::string name(capability_name); CO_TRY(co_await core_.xattrs(file.inode, deadline)).contains(name)) {
+        changes.xattr = {.mode = XattrMode::remove, .name = name};
     }
-    file.unprivileged_until = loop_.after(privilege_check_period);
+    if (due) {
+        const std::uint32_t mode = CO_TRY(co_await core_.stat(file.inode, deadline)).attributes.mode;
+        if (mode != without_privileges(mode)) changes.mode = without_privileges(mode);
+    }
+    if (changes.xattr || changes.mode) {
+        Result<client::Stat> result = co_await core_.set_attributes(file.inode, std::move(changes), deadline);
+        lends_.end_lend(file.inode);
+        // Another writer was quicker.
+        if (failed_with(result, Errc::no_attribute)) co_return co_await drop_privileges(file, unprivileged, deadline);
+        CO_TRY(std::move(result));
+    }
+    file.may_have_capability = false;
+    if (due) file.unprivileged_until = loop_.after(privilege_check_period);
     co_return {};
 }
 
@@ -112,19 +139,74 @@ Task<Result<>> OpenFiles::append(Opened& opened, Buffer record, Deadline deadlin
     if (opened.access != Access::append && !opened.appender) {
         auto appender = CO_TRY(co_await core_.open(opened.file->inode, Access::append, deadline));
         if (!opened.appender) opened.appender = std::move(appender);
+        lends_.end_lend(opened.file->inode);
     }
     CO_TRY(co_await (opened.appender ? opened.appender : opened.handle)->append(std::move(record), deadline));
     co_return {};
 }
 
-Answer OpenFiles::flush(Call call, std::uint64_t number) {
-    CO_TRY(co_await open_.at(number).handle->flush(call.deadline));
+// The kernel passes on no other modes than these three.
+Answer OpenFiles::allocate(Call call, std::uint64_t number, int mode, std::uint64_t offset, std::uint64_t size) {
+    Opened& opened = open_.at(number);
+    const InodeId inode = opened.file->inode;
+    if ((mode & FALLOC_FL_PUNCH_HOLE) == 0) {
+        if (offset + size > max_file_size) co_return fail(Errc::too_large, "no file can be that long");
+        CO_TRY(co_await check_room(inode, size, call.deadline));
+    }
+    if (call.squashed) CO_TRY(co_await drop_privileges(*opened.file, true, call.deadline));
+    if ((mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE)) != 0) {
+        CO_TRY(co_await opened.handle->punch(offset, size, call.deadline));
+    }
+    if ((mode & FALLOC_FL_KEEP_SIZE) == 0) {
+        CO_TRY(co_await core_.set_attributes(inode, {.size = offset + size, .only_grow = true}, call.deadline));
+    }
+    lends_.end_lend(inode);
     call.succeed();
     co_return {};
 }
 
+// Nothing is reserved. What the file has already may all lie within the range, so only the rest must be free.
+Task<Result<>> OpenFiles::check_room(InodeId inode, std::uint64_t size, Deadline deadline) {
+    const std::uint64_t allocated = CO_TRY(co_await core_.stat(inode, deadline)).attributes.allocated;
+    if (size <= allocated || size - allocated <= CO_TRY(co_await core_.usage(deadline)).free_bytes) co_return {};
+    co_return fail(Errc::no_space, "the cluster has no room for {} more bytes", size - allocated);
+}
+
+Answer OpenFiles::seek(Call call, std::uint64_t number, std::uint64_t offset, client::Seek what) {
+    if (const std::optional<std::uint64_t> found = CO_TRY(co_await handle(number).seek(offset, what, call.deadline))) {
+        fuse_reply_lseek(call.request, static_cast<off_t>(*found));
+    } else {
+        fuse_reply_err(call.request, ENXIO);
+    }
+    co_return {};
+}
+
+Task<Result<>> OpenFiles::write_out(Opened& opened, Deadline deadline) {
+    const std::uint64_t writes = opened.writes;
+    CO_TRY(co_await opened.handle->flush(deadline));
+    // Where the bytes now lie can change how many blocks the file has.
+    if (std::exchange(opened.flushed_writes, writes) != writes) lends_.end_lend(opened.file->inode);
+    co_return {};
+}
+
+Answer OpenFiles::sync(Call call, std::uint64_t number) {
+    CO_TRY(co_await write_out(open_.at(number), call.deadline));
+    call.succeed();
+    co_return {};
+}
+
+Answer OpenFiles::flush(Call call, std::uint64_t number, std::uint64_t owner) {
+    const Result<> written = co_await write_out(open_.at(number), call.deadline);
+    const Result<> unlocked = co_await handle(number).lock({.owner = owner}, client::Blocking::no, call.deadline);
+    CO_TRY(written);
+    CO_TRY(unlocked);
+    call.succeed();
+    co_return {};
+}
+
+// The locks of `flock` and of the open file description go with the handle, so it is kept only for unflushed writes.
 void OpenFiles::release(std::uint64_t number) {
-    if (auto node = open_.extract(number); node && node.mapped().access != Access::read) {
+    if (auto node = open_.extract(number); node && node.mapped().writes != node.mapped().flushed_writes) {
         closing_.spawn(close(std::move(node.mapped())));
     }
 }
@@ -139,7 +221,7 @@ Task<> OpenFiles::close(Opened opened) {
 
 Task<Result<>> OpenFiles::close_all(Deadline deadline) {
     while (!open_.empty()) release(open_.begin()->first);
-    if (co_await closed_.until([this] { return closing_.empty(); }, deadline)) co_return {};
+    if (co_await closed_.until([this] { return closing_.empty(); }, deadline)) co_return co_await core_.sync(deadline);
     closing_.cancel();
     co_return fail(Errc::outcome_unknown, "the cluster did not answer in time, so unsynced writes may be lost");
 }

@@ -21,6 +21,7 @@ constexpr auto idle_words = std::to_array<std::string_view>({"defaults", "auto",
 constexpr auto idle_prefixes = std::to_array<std::string_view>({"x-", "X-", "comment=", "user="});
 
 constexpr std::string_view timeout_prefix = "timeout=";
+constexpr std::string_view subdirectory_prefix = "subdir=";
 
 bool is_among(std::string_view word, std::span<const std::string_view> words) {
     return std::ranges::find(words, word) != words.end();
@@ -43,14 +44,22 @@ Result<Duration> parse_timeout(std::string_view word) {
 Result<> add_word(Options& options, std::string_view word) {
     if (word.starts_with(timeout_prefix)) {
         options.timeout = TRY(parse_timeout(word));
+    } else if (word.starts_with(subdirectory_prefix)) {
+        options.subdirectory = word.substr(subdirectory_prefix.size());
+        if (!options.subdirectory.starts_with('/')) {
+            return fail(Errc::invalid_argument, "mount option \"{}\" needs a path that starts with a slash", word);
+        }
+    } else if (word == "root_squash") {
+        options.root_squash = true;
     } else if (word == "page_cache") {
         options.page_cache = true;
     } else if (is_among(word, libfuse_words)) {
         options.for_libfuse.emplace_back(word);
     } else if (!is_idle(word)) {
-        return fail(Errc::invalid_argument,
-                    "unknown mount option \"{}\"; the options are timeout=SECONDS, page_cache, {}", word,
-                    fmt::join(libfuse_words, ", "));
+        return fail(
+            Errc::invalid_argument,
+            "unknown mount option \"{}\"; the options are timeout=SECONDS, subdir=/PATH, root_squash, page_cache, {}",
+            word, fmt::join(libfuse_words, ", "));
     }
     return {};
 }

@@ -12,6 +12,8 @@ namespace gabion::fuse {
 struct Options {
     Duration timeout = Duration::max();  ///< How long a call may wait for the cluster.
     bool page_cache = false;
+    bool root_squash = false;
+    std::string subdirectory;  ///< The path in the cluster that is mounted. Empty for all of it.
     std::vector<std::string> for_libfuse;
 };
 

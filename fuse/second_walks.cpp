@@ -21,7 +21,8 @@ Task<Result<client::Stat>> SecondWalks::lookup(pid_t thread, InodeId directory, 
         }
         Found found = CO_TRY(std::move(held));
         if (const auto walk = walks_.find(thread); walk != walks_.end()) walk->second.found = std::move(found);
-        co_return stat;
+        // A recall may have come meanwhile, so this must not be lent.
+        co_return client::Stat{.attributes = stat.attributes};
     }
 }
 

@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include <barrier>
+#include <csignal>
 #include <future>
 
 #include "common/base/scope_exit.h"
+#include "tests/cluster/mount_calls.h"
 #include "tests/support/cluster/cluster_test.h"
 
 // Nothing here waits: a call on one mount must see what has returned on the other.
@@ -133,7 +135,86 @@ TEST_P(TwoMounts, RecallWritesBackTheDirtyPagesOfAMapping) {
     EXPECT_EQ(read_file(b / "mapped"), "Before");
 }
 
+TEST_P(TwoMounts, RecallShowsAMappingWhatAnotherMountWrites) {
+    if (!may_map_shared()) GTEST_SKIP() << "this kernel maps only files in its page cache";
+    with_warm_reader([&](const Descriptor& reader) {
+        void* view = mmap(nullptr, 13, PROT_READ, MAP_SHARED, reader.number(), 0);
+        ASSERT_NE(view, MAP_FAILED);
+        const ScopeExit unmap([&] { munmap(view, 13); });
+        ASSERT_EQ(std::string_view(static_cast<char*>(view), 13), "first version");
+        Descriptor(a / "file", O_WRONLY).write("other");
+        EXPECT_EQ(std::string_view(static_cast<char*>(view), 13), "other version");
+    });
+}
+
 INSTANTIATE_TEST_SUITE_P(Cache, TwoMounts, testing::Bool(), EitherCacheTest::name_of);
+
+/// Mount b's kernel has kept what it was told, and mount a changes it.
+class KeptNames : public MountTest {
+protected:
+    /// Returns once b's kernel answers for `path` while b's process is stopped.
+    void have_kernel_keep(const fs::path& path) const {
+        ASSERT_TRUE(eventually([&] {
+            std::ignore = status_of(path);
+            ::kill(pid_of("b"), SIGSTOP);
+            EXPECT_TRUE(eventually([&] { return status_field(pid_of("b"), "State").starts_with('T'); }));
+            auto asking = std::async(std::launch::async, status_of, path);
+            const bool kept = asking.wait_for(100ms) == std::future_status::ready;
+            ::kill(pid_of("b"), SIGCONT);
+            return kept;
+        }));
+    }
+};
+
+TEST_F(KeptNames, AreTakenBackBeforeAnotherMountChangesThem) {
+    const std::vector<std::function<void(const fs::path&)>> changes{
+        [](const fs::path& folder) { fs::remove(folder / "file"); },
+        [](const fs::path& folder) { fs::rename(folder / "file", folder / "moved"); },
+        [](const fs::path& folder) { fs::rename(folder / "other", folder / "file"); },
+        [](const fs::path& folder) { fs::rename(folder, folder.string() + "-moved"); },
+        [](const fs::path& folder) { fs::permissions(folder / "file", fs::perms{0400}); },
+        [](const fs::path& folder) { write_file(folder / "file", "longer than it was"); },
+        [](const fs::path& folder) { fs::create_hard_link(folder / "file", folder / "second"); },
+    };
+    const auto look = [](const fs::path& path) {
+        struct stat status{};
+        const int error = error_of(lstat(path.c_str(), &status));
+        return std::tuple(error, status.st_ino, status.st_mode, status.st_size, status.st_nlink);
+    };
+    for (std::size_t index = 0; index < changes.size(); ++index) {
+        fs::create_directory(a / std::to_string(index));
+        for (const char* name : {"file", "other"}) write_file(a / std::to_string(index) / name, name);
+    }
+    for (std::size_t index = 0; index < changes.size(); ++index) {
+        const fs::path folder = std::to_string(index);
+        have_kernel_keep(b / folder / "file");
+        const auto before = look(b / folder / "file");
+        changes[index](a / folder);
+        const auto after = look(b / folder / "file");
+        EXPECT_NE(after, before) << index;
+        EXPECT_EQ(after, look(a / folder / "file")) << index;
+    }
+}
+
+TEST_F(KeptNames, AreTakenBackWhereTheMountItselfHasMovedThem) {
+    fs::create_directory(b / "from");
+    fs::create_directory(b / "to");
+    write_file(b / "from/file", "");
+    have_kernel_keep(b / "from/file");
+    fs::rename(b / "from/file", b / "to/moved");
+    fs::remove(a / "to/moved");
+    EXPECT_EQ(open_error(b / "to/moved", O_PATH), ENOENT);
+}
+
+TEST_F(KeptNames, ThatStayKeepTheirPathsWhenTheDirectoryIsTakenBack) {
+    fs::create_directories(b / "outer/inner");
+    write_file(b / "outer/inner/file", "");
+    const Descriptor folder(b / "outer/inner", O_RDONLY | O_DIRECTORY);
+    have_kernel_keep(b / "outer/inner");
+    write_file(a / "outer/new", "");
+    EXPECT_EQ(error_of(rmdir((a / "outer/inner").c_str())), ENOTEMPTY);
+    EXPECT_EQ(fs::read_symlink("/proc/self/fd/" + std::to_string(folder.number())), fs::canonical(b) / "outer/inner");
+}
 
 class RacingMounts : public MountTest {
 protected:
@@ -178,6 +259,30 @@ TEST_F(RacingMounts, NameThatIsReplacedAgainAndAgainIsAlwaysThere) {
             EXPECT_EQ(status_of(b / "file").st_size, 5);
             EXPECT_EQ(fs::read_symlink(b / "link"), "file");
             EXPECT_EQ(read_file(b / "link"), "whole");
+        });
+}
+
+TEST_F(RacingMounts, ChangeIsSeenAtOnceWhileOtherThreadsLookAndList) {
+    constexpr int rounds = sanitized ? 20 : 60;
+    for (int round = 0; round < rounds; ++round) {
+        fs::create_directory(a / std::to_string(round));
+        write_file(a / std::to_string(round) / "file", "");
+    }
+    std::atomic<int> current = 0;
+    race(
+        rounds,
+        [&](int round) {
+            current = round;
+            const fs::path name = fs::path(std::to_string(round)) / "file";
+            EXPECT_EQ(status_of(b / name).st_size, 0);
+            fs::resize_file(a / name, 7);
+            EXPECT_EQ(status_of(b / name).st_size, 7) << round;
+            fs::remove(a / name);
+            EXPECT_EQ(open_error(b / name, O_PATH), ENOENT) << round;
+        },
+        [&] {
+            for (const fs::path& path : fs::directory_iterator(b / std::to_string(current)))
+                std::ignore = fs::exists(path);
         });
 }
 

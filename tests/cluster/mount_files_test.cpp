@@ -1,24 +1,23 @@
 #include <fcntl.h>
-#include <sys/fsuid.h>
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 #include <random>
+#include <thread>
 
 #include "common/base/scope_exit.h"
+#include "tests/cluster/mount_calls.h"
 #include "tests/support/cluster/cluster_test.h"
+#include "tests/support/cluster/locks.h"
 
 namespace gabion::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-int open_error(const fs::path& path, int flags) {
-    const int descriptor = open(path.c_str(), flags, 0644);
-    return descriptor < 0 ? errno : error_of(close(descriptor));
-}
 
 std::pair<time_t, long> parts_of(const timespec& time) { return {time.tv_sec, time.tv_nsec}; }
 
@@ -125,85 +124,143 @@ TEST_F(MountFiles, ProgramsRunFromTheMount) {
     EXPECT_EQ(run({.words = {b / "echo", "hello"}}).out, "hello\n");
 }
 
-/// Acts on files as a user without privileges, on a mount that lets other users in.
-class MountUsers : public MountTest {
-protected:
-    static constexpr uid_t user = 1234;
-    static constexpr gid_t group = 5678;
+TEST_F(MountFiles, HolesAreFoundPunchedAndLeftOutOfTheBlockCount) {
+    const std::string bytes = random_bytes(MiB, 1);
+    const Descriptor file(a / "file", O_RDWR | O_CREAT);
+    file.write(bytes);
+    file.write_at(GiB, bytes);
+    file.sync();
+    EXPECT_GE(file.status().st_blocks * S_BLKSIZE, 2 * MiB);
+    EXPECT_LT(file.status().st_blocks * S_BLKSIZE, 4 * MiB);
 
-    void SetUp() override {
-        if (geteuid() != 0) GTEST_SKIP() << "only root can act as another user";
-        MountTest::SetUp();
-        if (IsSkipped()) return;
-        shared = mount("shared", {"allow_other,page_cache"});
-        fs::permissions(a, fs::perms::all);
-    }
+    const Descriptor reader(b / "file", O_RDONLY);
+    EXPECT_EQ(lseek(reader.number(), 5, SEEK_DATA), 5);
+    EXPECT_EQ(lseek(reader.number(), 5, SEEK_HOLE), MiB);
+    EXPECT_EQ(lseek(reader.number(), MiB, SEEK_DATA), GiB);
+    EXPECT_EQ(lseek(reader.number(), GiB, SEEK_HOLE), GiB + MiB);
+    EXPECT_EQ(error_of(lseek(reader.number(), GiB + MiB, SEEK_DATA)), ENXIO);
+    EXPECT_EQ(error_of(lseek(reader.number(), -1, SEEK_HOLE)), ENXIO);
 
-    static void as_user(const std::function<void()>& action) {
-        setfsgid(group);
-        setfsuid(user);
-        const ScopeExit restore([] {
-            setfsuid(0);
-            setfsgid(getegid());
-        });
-        action();
-    }
-
-    fs::path shared;
-};
-
-TEST_F(MountUsers, OwnWhatTheyMake) {
-    as_user([&] {
-        write_file(shared / "file", "");
-        fs::create_directory(shared / "folder");
-        fs::create_symlink("file", shared / "link");
-    });
-    for (const char* name : {"file", "folder", "link"}) {
-        EXPECT_EQ(status_of(a / name).st_uid, user) << name;
-        EXPECT_EQ(status_of(a / name).st_gid, group) << name;
-    }
+    const blkcnt_t before = reader.status().st_blocks;
+    ASSERT_EQ(error_of(fallocate(file.number(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 100, 512 * KiB)), 0);
+    EXPECT_TRUE(reader.read_at(0, MiB) == std::string(bytes).replace(100, 512 * KiB, 512 * KiB, '\0'));
+    EXPECT_EQ(lseek(reader.number(), 0, SEEK_HOLE), block_size);
+    EXPECT_EQ(lseek(reader.number(), block_size, SEEK_DATA), 512 * KiB);
+    EXPECT_EQ(reader.status().st_size, GiB + MiB);
+    EXPECT_LT(reader.status().st_blocks, before);
 }
 
-TEST_F(MountUsers, AreKeptOutWithoutAllowOther) {
-    const auto list_as_user = [](const fs::path& mount) {
-        return run({.words = {"setpriv", "--reuid", std::to_string(user), "ls", mount}});
+TEST_F(MountFiles, FallocateGrowsAndZeroesButNeverShrinks) {
+    const Descriptor file(a / "file", O_RDWR | O_CREAT);
+    const auto allocate = [&](int mode, off_t offset, off_t size) {
+        return error_of(fallocate(file.number(), mode, offset, size));
     };
-    EXPECT_TRUE(list_as_user(shared));
-    EXPECT_FALSE(list_as_user(b));
+    file.write("0123456789");
+    EXPECT_EQ(allocate(0, 0, 4), 0);
+    EXPECT_EQ(allocate(FALLOC_FL_KEEP_SIZE, 0, MiB), 0);
+    EXPECT_EQ(read_file(b / "file"), "0123456789");
+    EXPECT_EQ(allocate(0, 8, 4), 0);
+    EXPECT_EQ(allocate(FALLOC_FL_ZERO_RANGE | FALLOC_FL_KEEP_SIZE, 9, 100), 0);
+    EXPECT_EQ(read_file(b / "file"), std::string("012345678\0\0\0", 12));
+    EXPECT_EQ(allocate(FALLOC_FL_ZERO_RANGE, 2, 12), 0);
+    EXPECT_EQ(read_file(b / "file"), "01" + std::string(12, '\0'));
+
+    EXPECT_EQ(allocate(0, 0, GiB * GiB), ENOSPC);
+    EXPECT_EQ(allocate(0, INT64_MAX - 1, 1), EFBIG);
+    EXPECT_EQ(allocate(FALLOC_FL_COLLAPSE_RANGE, 0, block_size), EOPNOTSUPP);
+    EXPECT_EQ(file.status().st_size, 14);
 }
 
-TEST_F(MountUsers, AreHeldToModesThatAnotherMountSets) {
-    write_file(a / "file", "content");
-    fs::permissions(a / "file", fs::perms{0644});
-    const Descriptor cached(shared / "file", O_RDONLY);
-    as_user([&] {
-        EXPECT_EQ(open_error(shared / "file", O_RDONLY), 0);
-        EXPECT_EQ(open_error(shared / "file", O_WRONLY), EACCES);
-        EXPECT_EQ(error_of(chmod((shared / "file").c_str(), 0666)), EPERM);
-    });
-    fs::permissions(a / "file", fs::perms{0600});
-    as_user([&] { EXPECT_EQ(open_error(shared / "file", O_RDONLY), EACCES); });
-    ASSERT_EQ(error_of(chown((a / "file").c_str(), user, group)), 0);
-    as_user([&] { EXPECT_EQ(open_error(shared / "file", O_RDWR), 0); });
-    fs::permissions(a, fs::perms{0755});
-    as_user([&] { EXPECT_EQ(error_of(unlink((shared / "file").c_str())), EACCES); });
+TEST_F(MountFiles, ExtendedAttributesHonourFlagsAndSizes) {
+    write_file(a / "file", "");
+    const fs::path there = b / "file";
+    const auto set = [&](const char* name, const std::string& value, int flags = 0) {
+        return error_of(setxattr((a / "file").c_str(), name, value.data(), value.size(), flags));
+    };
+    std::string room(64 * KiB, '?');
+    const auto filled = [&](ssize_t size) { return size < 0 ? strerrorname_np(errno) : room.substr(0, size); };
+    const auto get = [&](const char* name, std::size_t size) {
+        return filled(getxattr(there.c_str(), name, room.data(), size));
+    };
+
+    EXPECT_EQ(get("user.one", 10), "ENODATA");
+    EXPECT_EQ(set("user.one", "value", XATTR_REPLACE), ENODATA);
+    EXPECT_EQ(set("user.one", "value", XATTR_CREATE), 0);
+    EXPECT_EQ(set("user.one", "other", XATTR_CREATE), EEXIST);
+    EXPECT_EQ(getxattr(there.c_str(), "user.one", nullptr, 0), 5);
+    EXPECT_EQ(get("user.one", 4), "ERANGE");
+    EXPECT_EQ(get("user.one", 5), "value");
+    EXPECT_EQ(set("user.one", "", XATTR_REPLACE), 0);
+    EXPECT_EQ(get("user.one", 5), "");
+
+    const std::string largest = random_bytes(64 * KiB, 1);
+    EXPECT_EQ(set("user.two", largest), 0);
+    EXPECT_TRUE(get("user.two", room.size()) == largest);
+    EXPECT_EQ(set("user.three", largest), ENOSPC);
+    EXPECT_EQ(listxattr(there.c_str(), nullptr, 0), 18);
+    EXPECT_EQ(filled(listxattr(there.c_str(), room.data(), 17)), "ERANGE");
+    EXPECT_EQ(filled(listxattr(there.c_str(), room.data(), 18)), std::string("user.one\0user.two\0", 18));
+
+    EXPECT_EQ(error_of(removexattr((a / "file").c_str(), "user.two")), 0);
+    EXPECT_EQ(error_of(removexattr(there.c_str(), "user.two")), ENODATA);
+    EXPECT_EQ(set("other.name", "value"), EOPNOTSUPP);
+    EXPECT_EQ(set("user.", "value"), EINVAL);
+    EXPECT_EQ(get("security.selinux", 100), "EOPNOTSUPP");
 }
 
-TEST_F(MountUsers, ClearSetuidAndSetgidByWritingButRootDoesNot) {
-    for (const int flags : {O_RDWR, O_WRONLY, O_WRONLY | O_APPEND, O_WRONLY | O_TRUNC}) {
-        const std::string name = std::to_string(flags);
-        write_file(a / name, "program");
-        fs::permissions(a / name, fs::perms{06777});
-        Descriptor(shared / name, flags).write("by root");
-        EXPECT_EQ(status_of(a / name).st_mode, S_IFREG | 06777) << name;
+/// A lock of an open file description, so that one process can stand for several owners.
+int set_range(const Descriptor& file, short type, off_t start, off_t size) {
+    const struct flock range{.l_type = type, .l_start = start, .l_len = size};
+    return error_of(fcntl(file.number(), F_OFD_SETLK, &range));
+}
 
-        as_user([&] {
-            const Descriptor file(shared / name, flags);
-            file.write("by a user");
-            EXPECT_EQ(file.status().st_mode, S_IFREG | 0777) << name;
-        });
-        EXPECT_EQ(status_of(a / name).st_mode, S_IFREG | 0777) << name;
-    }
+TEST_F(MountFiles, RangeLocksConflictOnlyWhereTheyOverlapAndAreReported) {
+    const Descriptor first(a / "file", O_RDWR | O_CREAT);
+    const Descriptor second(b / "file", O_RDWR);
+    const auto obstacle = [&](off_t start, off_t size) {
+        struct flock range{.l_type = F_WRLCK, .l_start = start, .l_len = size};
+        if (fcntl(second.number(), F_OFD_GETLK, &range) != 0) throw_errno("fcntl");
+        return std::tuple<int, off_t, off_t>(range.l_type, range.l_start, range.l_len);
+    };
+    ASSERT_EQ(set_range(first, F_RDLCK, 10, 10), 0);
+    ASSERT_EQ(set_range(first, F_WRLCK, 100, 0), 0);
+    EXPECT_EQ(obstacle(0, 11), std::tuple(F_RDLCK, 10, 10));
+    EXPECT_EQ(obstacle(GiB, 1), std::tuple(F_WRLCK, 100, 0));
+    EXPECT_EQ(std::get<0>(obstacle(20, 80)), F_UNLCK);
+
+    EXPECT_EQ(set_range(second, F_RDLCK, 0, 100), 0);
+    EXPECT_EQ(set_range(second, F_WRLCK, 19, 1), EAGAIN);
+    EXPECT_EQ(set_range(first, F_UNLCK, 15, 5), 0);
+    EXPECT_EQ(set_range(second, F_WRLCK, 19, 1), 0);
+    EXPECT_EQ(error_of(flock(second.number(), LOCK_EX | LOCK_NB)), 0);
+}
+
+TEST_F(MountFiles, AnyCloseEndsAProcesssLocksAndOnlyTheLastEndsAnFlock) {
+    const Descriptor held(a / "file", O_RDWR | O_CREAT);
+    const Descriptor rival(b / "file", O_RDWR);
+    ASSERT_EQ(try_lock(held, LockCall::fcntl), 0);
+    Descriptor locked(a / "file", O_RDONLY);
+    ASSERT_EQ(try_lock(locked, LockCall::flock), 0);
+    EXPECT_EQ(try_lock(rival, LockCall::fcntl), EAGAIN);
+
+    ASSERT_EQ(error_of(close(dup(locked.number()))), 0);
+    EXPECT_EQ(try_lock(rival, LockCall::fcntl), 0);
+    EXPECT_EQ(try_lock(held, LockCall::flock), EAGAIN);
+    locked.close();
+    EXPECT_EQ(try_lock(held, LockCall::flock), 0);
+}
+
+TEST_F(MountFiles, HoldersOfASharedFlockThatBothWantMoreTakeTurns) {
+    const Descriptor first(a / "file", O_RDWR | O_CREAT);
+    const Descriptor second(b / "file", O_RDWR);
+    ASSERT_EQ(error_of(flock(first.number(), LOCK_SH)), 0);
+    ASSERT_EQ(error_of(flock(second.number(), LOCK_SH)), 0);
+    const auto take_turn = [](const Descriptor& file) {
+        EXPECT_EQ(wait_for_lock(file, LockCall::flock), 0);
+        EXPECT_EQ(unlock(file, LockCall::flock), 0);
+    };
+    const std::jthread other([&] { take_turn(first); });
+    take_turn(second);
 }
 
 }  // namespace

@@ -2,11 +2,9 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/statvfs.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
-#include <cstdio>
-
+#include "tests/cluster/mount_calls.h"
 #include "tests/support/cluster/cluster_test.h"
 
 namespace gabion::test {
@@ -30,10 +28,6 @@ Words next_names(const Listing& listing, std::size_t limit = SIZE_MAX) {
     }
     if (errno != 0) throw_errno("readdir");
     return names;
-}
-
-int rename_error(const fs::path& from, const fs::path& to, unsigned flags = 0) {
-    return error_of(renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flags));
 }
 
 using MountNames = MountTest;
@@ -78,7 +72,7 @@ TEST_F(MountNames, RenameReplacesOrRefusesAsPosixSays) {
     const ino_t inode = status_of(a / "one").st_ino;
 
     EXPECT_EQ(rename_error(b / "one", b / "two", RENAME_NOREPLACE), EEXIST);
-    EXPECT_EQ(rename_error(b / "one", b / "two", RENAME_EXCHANGE), EINVAL);
+    EXPECT_EQ(rename_error(b / "one", b / "missing", RENAME_EXCHANGE), ENOENT);
     EXPECT_EQ(rename_error(b / "missing", b / "two"), ENOENT);
     EXPECT_EQ(rename_error(b / "one", b / "empty"), EISDIR);
     EXPECT_EQ(rename_error(b / "empty", b / "one"), ENOTDIR);
@@ -110,17 +104,66 @@ TEST_F(MountNames, SymbolicLinksAreKeptAndFollowed) {
     EXPECT_EQ(read_file(a / "file"), "content");
 }
 
-TEST_F(MountNames, WhatIsNotSupportedIsRefusedWithTheUsualError) {
-    const fs::path path = a / "file";
-    ASSERT_EQ(error_of(mknod(path.c_str(), S_IFREG | 0600, 0)), 0);
-    EXPECT_EQ(status_of(b / "file").st_mode, S_IFREG | 0600);
+TEST_F(MountNames, ExchangeSwapsAFileAndADirectory) {
+    fs::create_directories(a / "left");
+    fs::create_directories(a / "right/entry/inner");
+    write_file(a / "left/entry", "content");
+    ASSERT_TRUE(fs::is_directory(b / "right/entry/inner"));
+    ASSERT_EQ(status_of(a / "left").st_nlink, 2U);
 
-    EXPECT_EQ(error_of(link(path.c_str(), (a / "second").c_str())), EPERM);
-    EXPECT_EQ(error_of(mkfifo((a / "fifo").c_str(), 0600)), EPERM);
-    EXPECT_EQ(error_of(setxattr(path.c_str(), "user.name", "value", 5, 0)), EOPNOTSUPP);
-    EXPECT_EQ(error_of(getxattr(path.c_str(), "user.name", nullptr, 0)), EOPNOTSUPP);
-    EXPECT_EQ(error_of(fallocate(Descriptor(path, O_WRONLY).number(), 0, 0, 100)), EOPNOTSUPP);
-    EXPECT_EQ(next_names(open_listing(b)), (Words{".", "..", "file"}));
+    ASSERT_EQ(rename_error(a / "left/entry", a / "right/entry", RENAME_EXCHANGE), 0);
+    for (const fs::path& mount : {a, b}) {
+        EXPECT_EQ(read_file(mount / "right/entry"), "content");
+        EXPECT_TRUE(fs::is_directory(mount / "left/entry/inner"));
+        EXPECT_EQ(status_of(mount / "left").st_nlink, 3U);
+        EXPECT_EQ(status_of(mount / "right").st_nlink, 2U);
+    }
+}
+
+TEST_F(MountNames, HardLinksShareOneInodeAndAreCounted) {
+    fs::create_directory(a / "d");
+    write_file(a / "file", "content");
+    const auto expect_links = [&](const char* name, nlink_t count) {
+        for (const fs::path& mount : {a, b}) EXPECT_EQ(status_of(mount / name).st_nlink, count) << mount / name;
+    };
+    expect_links("file", 1);
+    fs::create_hard_link(a / "file", a / "d/second");
+    expect_links("file", 2);
+    EXPECT_EQ(status_of(b / "d/second").st_ino, status_of(b / "file").st_ino);
+    EXPECT_EQ(error_of(link((a / "file").c_str(), (a / "d/second").c_str())), EEXIST);
+    EXPECT_EQ(error_of(link((a / "d").c_str(), (a / "third").c_str())), EPERM);
+
+    write_file(b / "d/second", "changed by the other name");
+    EXPECT_EQ(read_file(a / "file"), "changed by the other name");
+    fs::remove(b / "file");
+    expect_links("d/second", 1);
+    EXPECT_EQ(read_file(a / "d/second"), "changed by the other name");
+}
+
+TEST_F(MountNames, SpecialFilesKeepTheirType) {
+    for (const mode_t type : {S_IFREG, S_IFIFO, S_IFSOCK}) {
+        const std::string name = std::to_string(type);
+        ASSERT_EQ(error_of(mknod((a / name).c_str(), type | 0600, 0)), 0);
+        EXPECT_EQ(status_of(b / name).st_mode, type | 0600);
+    }
+}
+
+TEST_F(MountNames, OpenDirectoryAndFifoOutliveTheirNames) {
+    for (const fs::path& remover : {a, b}) {
+        ASSERT_EQ(error_of(mkdir((a / "d").c_str(), 0700)), 0);
+        ASSERT_EQ(error_of(mkfifo((a / "fifo").c_str(), 0600)), 0);
+        const Descriptor folder(a / "d", O_RDONLY | O_DIRECTORY);
+        const Descriptor fifo(a / "fifo", O_RDWR);
+        fs::remove(remover / "d");
+        fs::remove(remover / "fifo");
+
+        EXPECT_EQ(folder.status().st_mode, S_IFDIR | 0700);
+        EXPECT_EQ(folder.status().st_nlink, 0U);
+        EXPECT_EQ(fifo.status().st_nlink, 0U);
+        fifo.write("x");
+        char byte = 0;
+        EXPECT_EQ(read(fifo.number(), &byte, 1), 1);
+    }
 }
 
 TEST_F(MountNames, ListingTellsTypesAndInodes) {
@@ -153,6 +196,14 @@ TEST_F(MountNames, LongListingKeepsItsPlaceWhileEntriesComeAndGo) {
     seekdir(listing.get(), place);
     EXPECT_EQ(next_names(listing), rest);
 
+    // The entries on both sides of the place go, and one comes just before it.
+    for (int index = 99; index <= 100; ++index) fs::remove(a / names[index]);
+    write_file(a / (names[98] + "y"), "");
+    seekdir(listing.get(), place);
+    EXPECT_EQ(next_names(listing), Words(rest.begin() + 1, rest.end()));
+
+    names[99] = names[98] + "y";
+    names.erase(names.begin() + 100);
     names.erase(names.begin() + 10, names.begin() + 20);
     write_file(a / names.emplace_back("new"), "");
     rewinddir(listing.get());

@@ -10,6 +10,7 @@
 #include "common/base/scope_exit.h"
 #include "common/runtime/real/event_loop.h"
 #include "tests/support/cluster/cluster_test.h"
+#include "tests/support/cluster/locks.h"
 
 namespace gabion::test {
 namespace {
@@ -18,10 +19,6 @@ namespace fs = std::filesystem;
 using testing::HasSubstr;
 
 bool is_mounted(const fs::path& path) { return read_file("/proc/self/mounts").contains(" " + path.string() + " "); }
-
-bool is_waiting_for_mount(pid_t pid) {
-    return read_file("/proc/" + std::to_string(pid) + "/wchan").contains("request_wait_answer");
-}
 
 /// Runs `action` on this thread, under a stream of signals that are caught and ignored.
 void under_signals(const std::function<void()>& action) {
@@ -63,6 +60,10 @@ TEST_F(MountProcess, RefusesBadInputByNameAndMountsNothing) {
     fs::create_directory(spot);
     expect_refusal({config(), spot, "-o", "ro,alow_other"}, "\"alow_other\"");
     expect_refusal({config(), spot, "-o", "timeout=soon"}, "timeout=soon");
+    write_file(a / "file", "");
+    expect_refusal({config(), spot, "-o", "subdir=relative"}, "starts with a slash");
+    expect_refusal({config(), spot, "-o", "subdir=/missing"}, "subdir=/missing");
+    expect_refusal({config(), spot, "-o", "subdir=/file"}, "subdir=/file: Not a directory");
     expect_refusal({config(), scratch() / "missing"}, "missing: No such file");
     expect_refusal({config(), directory() / "env"}, "env: Not a directory");
     expect_refusal({scratch() / "missing.toml", spot}, "missing.toml");
@@ -84,6 +85,48 @@ TEST_F(MountProcess, ReadOnlyMountWithTheWordsOfFstabReadsAndRefusesChanges) {
     EXPECT_EQ(read_file(read_only / "file"), "content");
     EXPECT_EQ(error_of(truncate((read_only / "file").c_str(), 0)), EROFS);
     EXPECT_EQ(error_of(mkdir((read_only / "folder").c_str(), 0700)), EROFS);
+}
+
+TEST_F(MountProcess, SubdirectoryMountShowsOnlyWhatIsBelowAndStaysCurrent) {
+    fs::create_directories(a / "outer/inner/folder");
+    write_file(a / "outer/secret", "");
+    write_file(a / "outer/inner/file", "content");
+    fs::create_symlink("../secret", a / "outer/inner/link");
+    const fs::path inner = mount("c", {"subdir=/outer/inner"});
+
+    EXPECT_EQ(read_file(inner / "folder/../file"), "content");
+    EXPECT_FALSE(fs::exists(inner / "../secret"));
+    EXPECT_FALSE(fs::exists(inner / "link"));
+    fs::rename(inner / "file", inner / "folder/file");
+    fs::create_hard_link(inner / "folder/file", inner / "second");
+    EXPECT_EQ(read_file(a / "outer/inner/second"), "content");
+
+    EXPECT_EQ(status_of(inner / "second").st_nlink, 2U);
+    fs::remove(a / "outer/inner/second");
+    EXPECT_FALSE(fs::exists(inner / "second"));
+    EXPECT_EQ(status_of(inner).st_ino, status_of(a / "outer/inner").st_ino);
+    fs::permissions(a / "outer/inner", fs::perms{0710});
+    EXPECT_EQ(status_of(inner).st_mode, S_IFDIR | 0710);
+}
+
+TEST_F(MountProcess, MountsAgainOverItsDeadPredecessor) {
+    write_file(b / "file", "content");
+    const Descriptor left_open(b, O_RDONLY | O_DIRECTORY);
+    kill({"b"});
+    const fs::path home = b.parent_path();
+    const Finished finished = gabion({"mount", config(), b, "--log", home / "log", "--pid-file", home / "pid"});
+    ASSERT_TRUE(finished) << finished;
+    EXPECT_EQ(read_file(b / "file"), "content");
+    unmount("b");
+    EXPECT_FALSE(is_mounted(b));
+}
+
+TEST_F(MountProcess, TimeoutDoesNotEndTheWaitForALock) {
+    const fs::path impatient = mount("c", {"timeout=1"});
+    const Descriptor held(a / "file", O_RDWR | O_CREAT);
+    ASSERT_EQ(try_lock(held, LockCall::flock), 0);
+    // flock(1) exits with this status only if its own time is up.
+    EXPECT_EQ(run({.words = {"flock", "-w", "2", "-E", "42", impatient / "file", "true"}}).status, 42);
 }
 
 TEST_F(MountProcess, TerminationWritesOutWhatIsBufferedAndUnmounts) {

@@ -1,8 +1,6 @@
-#include "fuse/kernel_cache.h"
+#include "fuse/page_cache.h"
 
 #include <fcntl.h>
-
-#include <thread>
 
 namespace gabion::fuse {
 namespace {
@@ -15,13 +13,16 @@ constexpr Duration page_patience = 1s;
 
 // A descriptor cannot leave the page cache when the delegation goes, and there it is not quite safe: when a file has
 // grown, the kernel raises its size before it drops the last page, so another reader may see the zeros that fill it.
-// Hence the page cache is used only on request.
-bool KernelCache::suits(int flags) const {
+// Hence the page cache is used only on request, and for SQLite's index where that cannot be mapped otherwise. SQLite
+// reads it through the mapping alone, which has pages on any kernel.
+bool PageCache::suits(InodeId inode, int flags, bool delegated) const {
     // It would split appends at page edges, and cost a write-only descriptor a copy for nothing.
-    return page_cache_ && (flags & O_ACCMODE) != O_WRONLY && (flags & (O_APPEND | O_DIRECT)) == 0;
+    if ((flags & O_ACCMODE) == O_WRONLY || (flags & (O_APPEND | O_DIRECT)) != 0) return false;
+    return (requested_ && delegated) ||
+           (!device_.maps_uncached() && (flags & O_ACCMODE) == O_RDWR && known_.is_sqlite_index(inode));
 }
 
-std::shared_ptr<KernelCache::File> KernelCache::track(InodeId inode) {
+std::shared_ptr<PageCache::File> PageCache::track(InodeId inode) {
     std::shared_ptr<File> file = files_[inode].lock();
     if (!file) {
         file = {new File{.inode = inode}, [this](const File* unused) {
@@ -33,28 +34,28 @@ std::shared_ptr<KernelCache::File> KernelCache::track(InodeId inode) {
     return file;
 }
 
-Task<> KernelCache::drop(InodeId inode) {
-    if (stopped_) co_return;
-    // With a negative offset this never waits. It also voids the attributes in replies that are still on their way.
-    // It fails only where nothing is cached: the kernel has forgotten the inode, or the mount is gone.
-    fuse_lowlevel_notify_inval_inode(device_.session(), raw(inode), -1, 0);
-    if (!files_.contains(inode)) co_return;
+void PageCache::suspect_privileges(InodeId inode) {
+    if (!files_.contains(inode)) return;
+    const std::shared_ptr<File> file = track(inode);
+    file->unprivileged_until = {};
+    file->may_have_capability = true;
+}
 
+Task<> PageCache::drop(InodeId inode) {
+    if (stopped_ || !files_.contains(inode)) co_return;
+    suspect_privileges(inode);
+    device_.void_attributes(inode);
     const Later<bool> dropped;
     drops_.spawn(drop_pages(inode, dropped));
     co_await dropped.get(loop_.loop().after(page_patience));
 }
 
-Task<> KernelCache::drop_pages(InodeId inode, Later<bool> dropped) {
-    const Semaphore::Permit permit = co_await threads_.acquire();
-    const std::jthread thread([this, inode, dropped] {
-        fuse_lowlevel_notify_inval_inode(device_.session(), raw(inode), 0, 0);
-        loop_.post([dropped] { dropped.set(true); });
-    });
-    co_await dropped.get(never);
+Task<> PageCache::drop_pages(InodeId inode, Later<bool> dropped) {
+    co_await loop_.offload([this, inode] { device_.void_pages(inode); });
+    dropped.set(true);
 }
 
-Task<> KernelCache::before_read(Attributes attributes) {
+Task<> PageCache::before_read(Attributes attributes) {
     const std::optional<Attributes> last = std::exchange(track(attributes.inode)->last_read_with, attributes);
     if (last && last->changed != attributes.changed && last->modified == attributes.modified &&
         last->size == attributes.size) {
@@ -62,7 +63,7 @@ Task<> KernelCache::before_read(Attributes attributes) {
     }
 }
 
-Task<> KernelCache::stop() {
+Task<> PageCache::stop() {
     stopped_ = true;
     co_await drops_.join();
 }
