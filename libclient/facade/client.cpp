@@ -29,6 +29,17 @@ auto on_path(facade::Session& session, Timeout timeout, std::string_view path, W
     }));
 }
 
+/// The same for a call that also has a second path.
+template <class Work>
+Result<> on_paths(facade::Session& session, Timeout timeout, std::string_view from, std::string_view to, Work work) {
+    return in_context(fmt::format("{} to {}", from, to),
+                      session.call(timeout, [&](Deadline deadline) -> Task<Result<>> {
+                          if (from.empty() || to.empty()) co_return fail(Errc::invalid_argument, "a path is empty");
+                          const PathCall call{session.core(), std::string(from), deadline};
+                          co_return co_await work(call);
+                      }));
+}
+
 }  // namespace
 
 Client::Client(std::shared_ptr<facade::Session> session, Timeout timeout)
@@ -39,7 +50,7 @@ Result<Client> Client::connect(const std::filesystem::path& config, const Client
     loaded.settings.label = options.label.empty()
                                 ? fmt::format("{} (pid {}) on {}", program_invocation_short_name, getpid(), host_name())
                                 : options.label;
-    return Client(TRY(facade::Session::connect(std::move(loaded), options.connect_timeout)), options.timeout);
+    return Client(TRY(facade::Session::connect(std::move(loaded), options)), options.timeout);
 }
 
 Result<Client> Client::connect_from_environment(const ClientOptions& options) {
@@ -51,6 +62,8 @@ Result<Client> Client::connect_from_environment(const ClientOptions& options) {
 }
 
 Client Client::with_timeout(Timeout timeout) const { return {session_, timeout}; }
+
+Result<> Client::sync() const { return session_->sync(timeout_); }
 
 Result<FileInfo> Client::stat(std::string_view path, Symlink last) const {
     return facade::info_of(
@@ -91,18 +104,28 @@ Result<> Client::remove(std::string_view path) const {
 }
 
 Result<> Client::rename(std::string_view from, std::string_view to, Overwrite overwrite) const {
-    const std::string both = fmt::format("{} to {}", from, to);
-    return in_context(both, session_->call(timeout_, [&](Deadline deadline) -> Task<Result<>> {
-        client::Core& core = session_->core();
-        const client::Location source = CO_TRY(co_await core.locate(std::string(from), deadline));
-        const client::Location target = CO_TRY(co_await core.locate(std::string(to), deadline));
-        if (from.ends_with('/') || to.ends_with('/')) {
-            const client::Stat moved = CO_TRY(co_await core.lookup(source.directory, source.name, deadline));
-            if (moved.attributes.kind != InodeKind::directory) co_return fail(Errc::not_directory, "not a directory");
-        }
-        const auto replace = overwrite == Overwrite::yes ? client::Replace::allowed : client::Replace::refused;
-        co_return co_await core.rename(source, target, replace, deadline);
-    }));
+    const Replace replace = overwrite == Overwrite::yes ? Replace::allowed : Replace::refused;
+    return on_paths(*session_, timeout_, from, to,
+                    [&](const PathCall& call) { return call.rename(std::string(to), replace); });
+}
+
+Result<> Client::exchange(std::string_view first, std::string_view second) const {
+    return on_paths(*session_, timeout_, first, second,
+                    [&](const PathCall& call) { return call.rename(std::string(second), Replace::exchange); });
+}
+
+Result<> Client::link(std::string_view existing, std::string_view path, Symlink last) const {
+    return on_paths(*session_, timeout_, existing, path,
+                    [&](const PathCall& call) { return call.link(std::string(path), last); });
+}
+
+Result<> Client::make_special(std::string_view path, FileType type, std::uint32_t mode, std::uint64_t device) const {
+    if (type < FileType::fifo || type > FileType::block_device) {
+        return fail(Errc::invalid_argument, "{}: a special file is a FIFO, a socket or a device", path);
+    }
+    NewInode inode = own_inode(facade::kind_of(type), mode);
+    if (type == FileType::character_device || type == FileType::block_device) inode.device = device;
+    return on_path(*session_, timeout_, path, [&](const PathCall& call) { return call.make(inode); });
 }
 
 Result<> Client::symlink(std::string_view target, std::string_view path) const {
@@ -124,11 +147,35 @@ Result<> Client::set_attributes(std::string_view path, const FileChanges& change
                                   .gid = changes.gid,
                                   .accessed = changes.accessed,
                                   .modified = changes.modified};
-    return on_path(*session_, timeout_, path, [&](const PathCall& call) -> Task<Result<>> {
+    return on_path(*session_, timeout_, path, [&](const PathCall& call) { return call.change(wanted, last); });
+}
+
+Result<Xattrs> Client::xattrs(std::string_view path, Symlink last) const {
+    return on_path(*session_, timeout_, path, [&](const PathCall& call) -> Task<Result<Xattrs>> {
         const Attributes found = CO_TRY(co_await call.resolve(last));
-        CO_TRY(co_await call.core.set_attributes(found.inode, wanted, call.deadline));
-        co_return {};
+        co_return co_await call.core.xattrs(found.inode, call.deadline);
     });
+}
+
+Result<std::string> Client::xattr(std::string_view path, std::string_view name, Symlink last) const {
+    auto found = TRY(xattrs(path, last)).extract(std::string(name));
+    if (!found) return fail(Errc::no_attribute, "{}: there is no attribute {}", path, name);
+    return std::move(found.mapped());
+}
+
+Result<> Client::set_xattr(std::string_view path, std::string_view name, std::string_view value, SetXattr when,
+                           Symlink last) const {
+    XattrChange change{XattrMode::set, std::string(name), std::string(value)};
+    if (when == SetXattr::create) change.mode = XattrMode::create;
+    if (when == SetXattr::replace) change.mode = XattrMode::replace;
+    return on_path(*session_, timeout_, path,
+                   [&](const PathCall& call) { return call.change({.xattr = change}, last); });
+}
+
+Result<> Client::remove_xattr(std::string_view path, std::string_view name, Symlink last) const {
+    const XattrChange change{XattrMode::remove, std::string(name)};
+    return on_path(*session_, timeout_, path,
+                   [&](const PathCall& call) { return call.change({.xattr = change}, last); });
 }
 
 Result<std::uint32_t> Client::copies(std::string_view path) const {
@@ -156,8 +203,9 @@ Result<File> Client::open(std::string_view path, OpenMode mode, std::uint32_t pe
     auto handle = TRY(on_path(*session_, timeout_, path, [&](const PathCall& call) {
         return call.open(mode, writable ? Access::write : Access::read, own_inode(InodeKind::file, permissions));
     }));
-    return File(std::unique_ptr<File::Impl>(
-        new File::Impl{.writable = writable, .file = {session_, timeout_, path, std::move(handle)}}));
+    return File(std::unique_ptr<File::Impl>(new File::Impl{.writable = writable,
+                                                           .owner = session_->new_lock_owner(),
+                                                           .file = {session_, timeout_, path, std::move(handle)}}));
 }
 
 Result<Appender> Client::appender(std::string_view path, std::uint32_t permissions) const {

@@ -14,8 +14,20 @@ namespace gabion {
 struct File::Impl {
     ~Impl();
     Result<> close();
+    Result<> lock(LockFamily family, FileRange range, LockMode mode, client::Blocking blocking,
+                  std::optional<Timeout> timeout = {});
+
+    // These are for the loop's thread.
+    Task<Result<>> lock_unless_closed(client::Handle& handle, Lock wanted, client::Blocking blocking,
+                                      Deadline deadline);
+    Task<Result<>> let_go(client::Handle& handle, Deadline deadline);
 
     bool writable = false;
+    std::uint64_t owner = 0;  ///< Of its locks. Never reused in a session.
+    std::atomic<bool> has_locked = false;
+    // These two belong to the loop.
+    bool closed = false;
+    Signal lock_answered;
     facade::Opened file;
 };
 

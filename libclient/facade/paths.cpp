@@ -5,14 +5,23 @@ namespace {
 
 using Opening = Task<Result<std::unique_ptr<client::Handle>>>;
 
+std::unexpected<Error> ends_in_slash() { return fail(Errc::is_directory, "a file's name cannot end in a slash"); }
+
+Task<Result<>> check_directory(const PathCall& call, client::Location place) {
+    const client::Stat found = CO_TRY(co_await call.core.lookup(place.directory, place.name, call.deadline));
+    if (found.attributes.kind != InodeKind::directory) co_return fail(Errc::not_directory, "not a directory");
+    co_return {};
+}
+
 Opening open_existing(const PathCall& call, client::Access access) {
     const Attributes file = CO_TRY(co_await call.resolve(Symlink::follow));
     if (file.kind == InodeKind::directory) co_return fail(Errc::is_directory, "is a directory");
+    if (file.kind != InodeKind::file) co_return fail(Errc::invalid_argument, "is a FIFO, a socket or a device");
     co_return co_await call.core.open(file.inode, access, call.deadline);
 }
 
 Opening open_new(const PathCall& call, client::Access access, NewInode inode) {
-    if (call.path.ends_with('/')) co_return fail(Errc::is_directory, "a file's name cannot end in a slash");
+    if (call.path.ends_with('/')) co_return ends_in_slash();
     const client::Location place = CO_TRY(co_await call.core.locate(call.path, call.deadline));
     client::Created created =
         CO_TRY(co_await call.core.create(place.directory, place.name, std::move(inode), access, call.deadline));
@@ -26,12 +35,23 @@ Task<Result<Attributes>> PathCall::resolve(Symlink last) const {
     co_return CO_TRY(co_await core.resolve(path, link, deadline)).attributes;
 }
 
-Task<Result<>> PathCall::make(NewInode inode) const {
-    const Result<client::Location> located = co_await core.locate(path, deadline);
+Task<Result<>> PathCall::change(AttributeChanges changes, Symlink last) const {
+    const Attributes found = CO_TRY(co_await resolve(last));
+    CO_TRY(co_await core.set_attributes(found.inode, std::move(changes), deadline));
+    co_return {};
+}
+
+Task<Result<client::Location>> PathCall::locate_new(InodeKind kind) const {
+    Result<client::Location> located = co_await core.locate(path, deadline);
     if (failed_with(located, Errc::invalid_argument) && co_await resolve(Symlink::follow)) {
         co_return fail(Errc::exists, "exists already");
     }
-    const client::Location place = CO_TRY(located);
+    if (located && kind != InodeKind::directory && path.ends_with('/')) co_return ends_in_slash();
+    co_return located;
+}
+
+Task<Result<>> PathCall::make(NewInode inode) const {
+    const client::Location place = CO_TRY(co_await locate_new(inode.kind));
     CO_TRY(co_await core.make(place.directory, place.name, std::move(inode), deadline));
     co_return {};
 }
@@ -57,6 +77,22 @@ Task<Result<>> PathCall::remove() const {
         if (!failed_with(unlinked, Errc::is_directory)) co_return unlinked;
     }
     co_return co_await core.remove_directory(place.directory, place.name, deadline);
+}
+
+Task<Result<>> PathCall::link(std::string to, Symlink last) const {
+    const Attributes found = CO_TRY(co_await resolve(last));
+    const PathCall target{core, std::move(to), deadline};
+    const client::Location place = CO_TRY(co_await target.locate_new(found.kind));
+    CO_TRY(co_await core.link(found.inode, place, deadline));
+    co_return {};
+}
+
+Task<Result<>> PathCall::rename(std::string to, Replace replace) const {
+    const client::Location source = CO_TRY(co_await core.locate(path, deadline));
+    const client::Location target = CO_TRY(co_await core.locate(to, deadline));
+    if (path.ends_with('/')) CO_TRY(co_await check_directory(*this, source));
+    if (to.ends_with('/')) CO_TRY(co_await check_directory(*this, replace == Replace::exchange ? target : source));
+    co_return co_await core.rename(source, target, replace, deadline);
 }
 
 Opening PathCall::open(OpenMode mode, client::Access access, NewInode inode) const {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <gabion/client.h>
+
+#include <atomic>
 #include <future>
 #include <memory>
 #include <thread>
@@ -16,9 +19,9 @@ namespace gabion::facade {
 /// thread, so nothing that runs there may own it.
 class Session {
 public:
-    static Result<std::shared_ptr<Session>> connect(ClientConfig config, Duration timeout);
+    static Result<std::shared_ptr<Session>> connect(ClientConfig config, const ClientOptions& options);
 
-    explicit Session(const SecretKey& key);
+    Session(const SecretKey& key, Duration timeout);
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     ~Session();
@@ -32,6 +35,13 @@ public:
         post([&] { spawn(fulfil(work(loop().after(timeout)), std::move(promise))); });
         return future.get();
     }
+
+    Result<> sync(Duration timeout);
+
+    /// As `sync`, when nobody is left to return a failure to.
+    void sync_or_complain();
+
+    std::uint64_t new_lock_owner() { return ++lock_owners_; }
 
     /// Actions run on the loop, in the order posted.
     void post(std::move_only_function<void()> action) { events_.post(std::move(action)); }
@@ -49,6 +59,8 @@ private:
 
     Task<> serve();
 
+    Duration timeout_;
+    std::atomic<std::uint64_t> lock_owners_ = 0;
     EventLoop events_;
     std::unique_ptr<Network> network_;
     std::unique_ptr<client::Core> core_;

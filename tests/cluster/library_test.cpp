@@ -1,6 +1,8 @@
 #include <gabion/client.h>
 #include <gmock/gmock.h>
+#include <sys/sysmacros.h>
 
+#include <csignal>
 #include <future>
 #include <thread>
 
@@ -12,12 +14,6 @@ namespace gabion::test {
 namespace {
 
 using testing::HasSubstr;
-
-template <class T>
-T must(Result<T> result) {
-    if (!result) throw std::runtime_error(result.error().message);
-    return *std::move(result);
-}
 
 template <class T>
 std::optional<Errc> code_of(const Result<T>& result) {
@@ -46,8 +42,6 @@ std::vector<std::string> names_in(const Result<std::vector<DirectoryEntry>>& lis
 class Library : public ClusterTest {
 protected:
     void SetUp() override { up({"--masters", "1", "--chunkservers", "2"}); }
-
-    [[nodiscard]] Client connect() const { return must(Client::connect(config())); }
 };
 
 TEST_F(Library, NamesAreMadeListedRenamedAndRemoved) {
@@ -107,6 +101,116 @@ TEST_F(Library, WhatOneClientWritesAnotherReads) {
     EXPECT_TRUE(content(connect(), "/file") == expected + std::string(3, '\0') + "end");
     EXPECT_EQ(code_of(file.write(0, "late")), Errc::closed);
     EXPECT_EQ(code_of(file.close()), Errc::closed);
+}
+
+TEST_F(Library, AFileLivesOnUnderAnotherNameAndNamesAreExchanged) {
+    const Client client = connect();
+    must(must(client.open("/a", OpenMode::create)).write(0, "text"));
+    must(client.make_directory("/d"));
+    must(client.link("/a", "/d/b"));
+    EXPECT_EQ(must(connect().stat("/a")).links, 2U);
+    EXPECT_EQ(code_of(client.link("/a", "/d/b")), Errc::exists);
+    EXPECT_EQ(code_of(client.link("/a", "/c/")), Errc::is_directory);
+    EXPECT_EQ(code_of(client.link("/d", "/e")), Errc::not_permitted);
+    EXPECT_EQ(code_of(client.exchange("/a", "/missing")), Errc::not_found);
+
+    must(client.exchange("/a", "/d/"));
+    EXPECT_EQ(must(client.stat("/d")).inode, must(client.stat("/a/b")).inode);
+    must(client.remove("/d"));
+    EXPECT_EQ(must(client.stat("/a/b")).links, 1U);
+    EXPECT_EQ(content(connect(), "/a/b"), "text");
+}
+
+TEST_F(Library, SpecialFilesKeepTheirTypeAndDeviceAndCannotBeOpened) {
+    const Client client = connect();
+    for (const FileType type : {FileType::fifo, FileType::socket, FileType::character_device, FileType::block_device}) {
+        must(client.make_special("/node", type, 0600, makedev(300, 70'000)));
+        const FileInfo info = must(connect().stat("/node"));
+        EXPECT_EQ(info.type, type);
+        EXPECT_EQ(info.device, type >= FileType::character_device ? makedev(300, 70'000) : 0);
+        EXPECT_EQ(must(client.list("/")).at(0).type, type);
+        EXPECT_EQ(code_of(client.open("/node")), Errc::invalid_argument);
+        must(client.remove("/node"));
+    }
+    EXPECT_EQ(code_of(client.make_special("/node", FileType::directory)), Errc::invalid_argument);
+}
+
+TEST_F(Library, ExtendedAttributesAreSetReplacedAndRemoved) {
+    const Client client = connect();
+    const Client other = connect();
+    const std::string value("any\0bytes", 9);
+    must(client.make_directory("/d"));
+    EXPECT_EQ(code_of(other.xattr("/d", "user.a")), Errc::no_attribute);
+    EXPECT_EQ(code_of(client.set_xattr("/d", "user.a", value, SetXattr::replace)), Errc::no_attribute);
+    must(client.set_xattr("/d", "user.a", value, SetXattr::create));
+    EXPECT_EQ(code_of(client.set_xattr("/d", "user.a", "", SetXattr::create)), Errc::exists);
+    must(client.set_xattr("/d", "user.b", ""));
+    EXPECT_EQ(must(other.xattr("/d", "user.a")), value);
+    must(client.remove_xattr("/d", "user.a"));
+    EXPECT_THAT(must(other.xattrs("/d")), testing::ElementsAre(testing::Pair("user.b", "")));
+}
+
+TEST_F(Library, APunchedRangeReadsAsZerosAndIsFoundAsAHole) {
+    std::string expected = random_bytes(2 * MiB, 1);
+    File file = must(connect().open("/file", OpenMode::create));
+    must(file.write(0, expected));
+    must(file.punch({100, MiB}));
+    must(file.punch({.offset = (2 * MiB) - block_size}));
+    must(file.close());
+
+    const Client other = connect();
+    expected.replace(100, MiB, MiB, '\0').replace((2 * MiB) - block_size, block_size, block_size, '\0');
+    EXPECT_TRUE(content(other, "/file") == expected);
+    File again = must(other.open("/file"));
+    EXPECT_EQ(must(again.stat()).allocated, MiB);
+    EXPECT_EQ(must(again.next_hole(0)), block_size);
+    EXPECT_EQ(must(again.next_data(block_size)), MiB);
+    EXPECT_EQ(must(again.next_data((2 * MiB) - 1)), std::nullopt);
+    EXPECT_EQ(must(again.next_hole(2 * MiB)), std::nullopt);
+    EXPECT_EQ(code_of(again.punch({})), Errc::permission_denied);
+}
+
+TEST_F(Library, EachFileOwnsItsLocksUntilItIsClosed) {
+    const Client client = connect();
+    for (const Client& rival : {client, connect()}) {
+        File one = must(client.open("/file", OpenMode::create));
+        File two = must(rival.open("/file", OpenMode::write));
+        must(one.lock(LockKind::shared));
+        EXPECT_TRUE(must(two.try_lock(LockKind::shared)));
+        EXPECT_FALSE(must(one.try_lock(LockKind::exclusive)));
+        must(two.unlock());
+        EXPECT_TRUE(must(one.try_lock(LockKind::exclusive)));
+
+        must(one.lock({0, 100}, LockKind::exclusive));
+        must(one.unlock({10, 10}));
+        EXPECT_TRUE(must(two.try_lock({10, 10}, LockKind::exclusive)));
+        EXPECT_FALSE(must(two.try_lock({99, 1}, LockKind::shared)));
+        EXPECT_TRUE(must(two.try_lock({.offset = 100}, LockKind::exclusive)));
+        must(one.close());
+        EXPECT_TRUE(must(two.try_lock(LockKind::exclusive)));
+        EXPECT_TRUE(must(two.try_lock({}, LockKind::exclusive)));
+        EXPECT_EQ(code_of(two.lock({5, 0}, LockKind::shared)), Errc::invalid_argument);
+    }
+    EXPECT_EQ(code_of(must(client.open("/file")).lock({}, LockKind::exclusive)), Errc::permission_denied);
+}
+
+TEST_F(Library, AWaitForALockEndsWithItsReleaseATimeoutOrAClose) {
+    File holder = must(connect().open("/file", OpenMode::create));
+    must(holder.lock(LockKind::exclusive));
+    const Client client = connect();
+    File quitter = must(client.open("/file"));
+    File waiter = must(client.open("/file"));
+    EXPECT_EQ(code_of(waiter.lock(LockKind::shared, 100ms)), Errc::timed_out);
+
+    auto quitting = std::async(std::launch::async, [&] { return quitter.lock(LockKind::shared, no_timeout); });
+    auto waiting = std::async(std::launch::async, [&] { return waiter.lock(LockKind::exclusive); });
+    EXPECT_EQ(waiting.wait_for(100ms), std::future_status::timeout);
+    must(quitter.close());
+    EXPECT_EQ(code_of(quitting.get()), Errc::closed);
+    must(holder.write(0, "guarded"));
+    must(holder.unlock());
+    must(waiting.get());
+    EXPECT_EQ(content(client, "/file"), "guarded");
 }
 
 TEST_F(Library, RecordsOfRacingAppendersLandInOrderAtTheirOffsets) {
@@ -215,6 +319,44 @@ TEST_F(Library, ConnectingToAClusterThatIsDownNamesTheAddress) {
     ASSERT_EQ(code_of(client), Errc::timed_out);
     EXPECT_THAT(client.error().message,
                 HasSubstr(must(load_client_config(config())).settings.cluster.masters[0].address));
+}
+
+/// Only a run of changes goes ahead of the masters, so there are several files to remove.
+class LibraryEnding : public ClusterTest {
+protected:
+    void SetUp() override {
+        up({"--masters", "1", "--chunkservers", "2", "--set", "client_lease=2s"});
+        const Client client = connect();
+        for (const char name : std::string_view("abcdefgh")) must(client.open(std::string(1, name), OpenMode::create));
+    }
+
+    static void remove_all_but_one(const Client& client) {
+        for (const char name : std::string_view("abcdefg")) must(client.remove(std::string(1, name)));
+    }
+
+    void signal_servers(int number) const {
+        for (const char* name : {"master1", "chunk1"}) ::kill(pid_of(name), number);
+    }
+};
+
+TEST_F(LibraryEnding, RemovalsOutlastAnExitThatDestroysNothing) {
+    const auto remove_and_exit = [this] {
+        const Client client = connect();
+        remove_all_but_one(client);
+        std::exit(0);
+    };
+    EXPECT_EXIT(remove_and_exit(), testing::ExitedWithCode(0), "^$");
+    EXPECT_THAT(names_in(connect().list("/")), testing::ElementsAre("h"));
+}
+
+TEST_F(LibraryEnding, ARemovalThatCannotBeSavedIsReported) {
+    const Client client = connect();
+    remove_all_but_one(client);
+    signal_servers(SIGSTOP);
+    // On a slow machine the delegation may have ended by now, and then the removal itself fails.
+    const Client hasty = client.with_timeout(300ms);
+    EXPECT_FALSE(hasty.remove("h") && hasty.sync());
+    signal_servers(SIGCONT);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <limits>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -42,12 +43,24 @@ enum class Symlink : std::uint8_t { follow, itself };
 
 enum class Overwrite : std::uint8_t { yes, no };
 
+enum class SetXattr : std::uint8_t {
+    always,
+    create,   ///< Fails with Errc::exists if the attribute is there.
+    replace,  ///< Fails with Errc::no_attribute if it is not.
+};
+
 /// A connection to one cluster. Thread-safe. Every call blocks its caller, and the work is done on one background
 /// thread. Copies share the connection, which ends when the last Client, File, Appender and Follower that use it are
 /// gone, in whatever order. None of them may be used in the child of a `fork`.
 ///
 /// Paths start at the cluster's root, with or without a leading slash. What is created belongs to the process's user
-/// and group, and has exactly the mode given: the umask plays no part. The key, not the mode, decides what is allowed.
+/// and group, and has exactly the mode given: the umask plays no part, though a directory's default ACL does. The key,
+/// not the mode, decides what is allowed.
+///
+/// A change is on disk when its call returns, with three exceptions, which follow within milliseconds: removing what is
+/// no directory, creating a file, and changing the attributes of a file that is open for writing. Every client sees
+/// those at once, but they are undone if this process is killed, or loses its lease, before then. `sync` waits for
+/// them. So do the end of the connection and `exit`, which can report a failure only on standard error.
 ///
 /// Every error's message names the path. When the timeout passes, a call fails with Errc::timed_out if it changed
 /// nothing, and with Errc::outcome_unknown if its change may still land. Nothing is thrown but std::bad_alloc, and
@@ -65,6 +78,10 @@ public:
     /// The same connection with another timeout, which also holds for whatever is opened through the result.
     [[nodiscard]] Client with_timeout(Timeout timeout) const;
 
+    /// Returns once every change of names and attributes that has returned is on disk. Fails once with Errc::lease_lost
+    /// if some were undone. What is written to a file needs File::sync or File::close.
+    [[nodiscard]] Result<> sync() const;
+
     [[nodiscard]] Result<FileInfo> stat(std::string_view path, Symlink last = Symlink::follow) const;
 
     /// A directory's entries in the byte order of their names, without "." and "..". To go through a large one in
@@ -79,12 +96,24 @@ public:
     /// Makes the directory and any missing parents. One that exists already is no error.
     [[nodiscard]] Result<> make_directories(std::string_view path, std::uint32_t mode = 0755) const;
 
-    /// Removes a file, a symbolic link or an empty directory (otherwise Errc::not_empty).
+    /// Removes a name. A directory must be empty (otherwise Errc::not_empty).
     [[nodiscard]] Result<> remove(std::string_view path) const;
 
     /// Atomic, as in POSIX. With Overwrite::no, fails with Errc::exists if `to` is taken.
     [[nodiscard]] Result<> rename(std::string_view from, std::string_view to,
                                   Overwrite overwrite = Overwrite::yes) const;
+
+    /// Swaps two names in one step. Both must exist, and they may be of different types.
+    [[nodiscard]] Result<> exchange(std::string_view first, std::string_view second) const;
+
+    /// Gives `existing` another name. Fails with Errc::exists if `path` is taken, and with Errc::not_permitted for a
+    /// directory.
+    [[nodiscard]] Result<> link(std::string_view existing, std::string_view path, Symlink last = Symlink::itself) const;
+
+    /// Makes a FIFO, a socket or a device file, which mean something only in a mount. Fails with Errc::exists if the
+    /// name is taken, and with Errc::invalid_argument for another type.
+    [[nodiscard]] Result<> make_special(std::string_view path, FileType type, std::uint32_t mode = 0644,
+                                        std::uint64_t device = 0) const;
 
     /// Makes `path` a symbolic link to `target`, which need not exist. Fails with Errc::exists if the name is taken.
     [[nodiscard]] Result<> symlink(std::string_view target, std::string_view path) const;
@@ -95,6 +124,20 @@ public:
     [[nodiscard]] Result<> set_attributes(std::string_view path, const FileChanges& changes,
                                           Symlink last = Symlink::follow) const;
 
+    /// The extended attributes, by their whole names, such as "user.origin". ACLs are among them, in Linux's form.
+    [[nodiscard]] Result<std::map<std::string, std::string>> xattrs(std::string_view path,
+                                                                    Symlink last = Symlink::follow) const;
+
+    /// This and `remove_xattr` fail with Errc::no_attribute if there is none of that name.
+    [[nodiscard]] Result<std::string> xattr(std::string_view path, std::string_view name,
+                                            Symlink last = Symlink::follow) const;
+
+    /// The value is up to 64 KiB of any bytes. One file's names and values may come to 128 KiB.
+    [[nodiscard]] Result<> set_xattr(std::string_view path, std::string_view name, std::string_view value,
+                                     SetXattr when = SetXattr::always, Symlink last = Symlink::follow) const;
+    [[nodiscard]] Result<> remove_xattr(std::string_view path, std::string_view name,
+                                        Symlink last = Symlink::follow) const;
+
     /// How many copies the file has, or what is made in the directory will have.
     [[nodiscard]] Result<std::uint32_t> copies(std::string_view path) const;
 
@@ -104,7 +147,8 @@ public:
 
     [[nodiscard]] Result<ClusterUsage> usage() const;
 
-    /// `permissions` is for a file that the call creates. Fails with Errc::is_directory for a directory.
+    /// `permissions` is for a file that the call creates. Fails with Errc::is_directory for a directory, and with
+    /// Errc::invalid_argument for a special file.
     [[nodiscard]] Result<File> open(std::string_view path, OpenMode mode = OpenMode::read,
                                     std::uint32_t permissions = 0644) const;
 

@@ -13,7 +13,7 @@ inline constexpr Timeout no_timeout = Timeout::max();
 
 using FileTime = std::chrono::sys_time<std::chrono::nanoseconds>;
 
-enum class FileType : std::uint8_t { file, directory, symlink };
+enum class FileType : std::uint8_t { file, directory, symlink, fifo, socket, character_device, block_device };
 
 struct FileInfo {
     FileType type = FileType::file;
@@ -26,6 +26,8 @@ struct FileInfo {
     FileTime accessed;
     FileTime modified;
     FileTime changed;
+    std::uint64_t allocated = 0;  ///< The bytes that are not holes, in one copy.
+    std::uint64_t device = 0;     ///< Of a device file, as `makedev` gives it.
 };
 
 /// What is left out stays as it is.
