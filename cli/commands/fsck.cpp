@@ -64,10 +64,16 @@ private:
         Semaphore::Permit turn = co_await throttle_.acquire();
         if (!outcome_) co_return;
         const bool is_directory = entry.kind == InodeKind::directory;
-        ++(is_directory ? report_.directories : report_.files);
-        // A directory that is moved meanwhile may be met again.
-        if (is_directory && seen_.insert(entry.inode).second) directories_.emplace_back(entry.inode, path);
-        checks_.spawn(check_in_turn(std::move(path), {directory, std::move(entry.name)}, std::move(turn)));
+        // A file may have several names, and a directory that is moved meanwhile may be met again. A file whose
+        // listing showed a single name is not remembered, which keeps the set small.
+        const std::optional<client::Stat> listed = core_.peek(directory, entry.name);
+        const bool is_new =
+            (!is_directory && listed && listed->attributes.links == 1) || seen_.insert(entry.inode).second;
+        if (is_new) ++(is_directory ? report_.directories : report_.files);
+        if (is_new && is_directory) directories_.emplace_back(entry.inode, path);
+        // Of a further name, only the entry is checked.
+        CheckInode request{directory, std::move(entry.name), is_new ? 0 : max_file_size};
+        checks_.spawn(check_in_turn(std::move(path), std::move(request), std::move(turn)));
     }
 
     Task<> check_in_turn(std::string path, CheckInode request, Semaphore::Permit /*turn*/) {

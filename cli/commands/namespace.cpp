@@ -116,11 +116,12 @@ Result<> make_directories(const Context& context, const MakeDirectoryOptions& op
 }
 
 Result<> remove_paths(const Context& context, const RemoveOptions& options) {
-    return for_each_reporting(options.paths, [&](const std::string& path) -> Result<> {
+    TRY(for_each_reporting(options.paths, [&](const std::string& path) -> Result<> {
         TRY(context.interruption.check());
         Result<> removed = remove_one(context, path, options.recursive);
         return options.force && failed_with(removed, Errc::not_found) ? Result<>() : removed;
-    });
+    }));
+    return in_context("some names may not have been removed", context.client.sync());
 }
 
 Result<> move_paths(const Context& context, const Paths& paths) {

@@ -3,6 +3,13 @@
 namespace gabion::cli {
 namespace {
 
+Node::Kind kind_of(FileType type) {
+    if (type == FileType::file) return Node::Kind::file;
+    if (type == FileType::directory) return Node::Kind::directory;
+    if (type == FileType::symlink) return Node::Kind::symlink;
+    return type == FileType::fifo ? Node::Kind::fifo : Node::Kind::stream;
+}
+
 class ClusterStream final : public Stream {
 public:
     explicit ClusterStream(File file) : file_(std::move(file)) {}
@@ -17,6 +24,18 @@ public:
         return file_.write(std::exchange(offset_, offset_ + bytes.size()), bytes);
     }
 
+    Result<FileRange> find_data(std::uint64_t offset) override {
+        const std::optional<std::uint64_t> begin = TRY(file_.next_data(offset));
+        if (!begin) return FileRange{TRY(file_.size()), 0};
+        return FileRange{*begin, TRY(file_.next_hole(*begin)).value_or(*begin) - *begin};
+    }
+
+    Result<> move_to(std::uint64_t offset) override {
+        offset_ = offset;
+        return {};
+    }
+
+    Result<> truncate(std::uint64_t size) override { return file_.truncate(size); }
     Result<> sync() override { return file_.sync(); }
     Result<> close() override { return file_.close(); }
 
@@ -31,9 +50,8 @@ public:
 
     Result<Node> stat(const std::string& path, Symlink last) override {
         const FileInfo info = TRY(client_.stat(path, last));
-        Node node{Node::Kind::file, info.mode, info.size, info.modified};
-        if (info.type == FileType::directory) node.kind = Node::Kind::directory;
-        if (info.type == FileType::symlink) node.kind = Node::Kind::symlink;
+        Node node{kind_of(info.type), info.mode, info.size, info.modified, info.allocated < info.size};
+        if (info.links > 1) node.identity = {0, info.inode};
         return node;
     }
 
@@ -50,6 +68,11 @@ public:
     }
 
     Result<> make_directory(const std::string& path) override { return client_.make_directory(path, 0700); }
+    Result<> make_fifo(const std::string& path) override { return client_.make_special(path, FileType::fifo, 0600); }
+
+    Result<> link(const std::string& existing, const std::string& path) override {
+        return client_.link(existing, path);
+    }
 
     Result<> symlink(const std::string& target, const std::string& path) override {
         return client_.symlink(target, path);

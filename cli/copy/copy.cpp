@@ -3,12 +3,14 @@
 #include <atomic>
 #include <deque>
 #include <functional>
+#include <map>
 #include <thread>
 
 #include "cli/copy/progress.h"
 #include "cli/support/paths.h"
 #include "common/base/buffer.h"
 #include "common/base/scope_exit.h"
+#include "common/wire/files.h"
 
 namespace gabion::cli {
 namespace {
@@ -26,7 +28,8 @@ struct Item {
     Node node;
     std::vector<std::string> children;
     bool failed = false;
-    bool fresh = false;  ///< A directory that this copy made, so that it holds nothing to replace.
+    bool fresh = false;              ///< A directory that this copy made, so that it holds nothing to replace.
+    const Item* original = nullptr;  ///< Another name of the same file, whose copy this is to be a link to.
 };
 
 /// The items at one depth of the trees.
@@ -44,7 +47,9 @@ public:
         for (Level level = std::move(top); !level.empty(); level = below(levels.back())) {
             for_each(levels.emplace_back(std::move(level)), &Copier::inspect);
         }
-        for (Level& level : levels) for_each(level, &Copier::copy);
+        pair_links(levels);
+        for (Level& level : levels) for_each(level, &Copier::copy_original);
+        for (Level& level : levels) for_each(level, &Copier::copy_other_name);
         // Last, since filling a directory changes its time and may need rights that its mode lacks.
         for (; !levels.empty(); levels.pop_back()) for_each(levels.back(), &Copier::finish_directory);
         return progress_.outcome();
@@ -59,6 +64,20 @@ private:
             }
         }
         return next;
+    }
+
+    /// Only within one source. Two sources may have the same target, and the link would then be to the wrong file.
+    static void pair_links(std::deque<Level>& levels) {
+        std::map<std::pair<const Item*, decltype(Node::identity)>, const Item*> originals;
+        for (Level& level : levels) {
+            for (Item& item : level) {
+                if (item.failed || !item.node.identity || item.node.kind == Kind::directory) continue;
+                const Item* source = &item;
+                while (source->parent != nullptr) source = source->parent;
+                const auto [first, is_first] = originals.try_emplace({source, item.node.identity}, &item);
+                if (!is_first) item.original = first->second;
+            }
+        }
     }
 
     void for_each(Level& level, Result<> (Copier::*step)(Item&)) {
@@ -82,13 +101,14 @@ private:
     Result<> inspect(Item& item) {
         const bool named = item.parent == nullptr;
         item.node = TRY(from_.stat(item.source, named ? Symlink::follow : Symlink::itself));
+        if (named && item.node.flows()) item.node.kind = Kind::stream;
         if (named) item.target = TRY(through_links(item.target));
         if (item.node.kind == Kind::directory) {
             item.children = TRY(from_.list(item.source));
             return {};
         }
         if (item.node.kind == Kind::stream && !named) {
-            return fail(Errc::unsupported, "{}: skipped, as it is a pipe, a socket or a device", item.source);
+            return fail(Errc::unsupported, "{}: skipped, as it is a socket or a device", item.source);
         }
         if (item.target.ends_with('/')) return fail(Errc::not_directory, "{}: not a directory", item.target);
         progress_.expect_file(item.node.kind == Kind::file ? item.node.size : 0);
@@ -98,7 +118,7 @@ private:
     /// What a target that the user named leads to. Below it, links are replaced and never followed.
     Result<std::string> through_links(std::string path) {
         const std::optional<Node> end = TRY(existing(path, Symlink::follow));
-        if (!end || end->kind == Kind::stream) return path;
+        if (!end || end->flows()) return path;
         while (TRY(to_.stat(path, Symlink::itself)).kind == Kind::symlink) {
             const std::string link = TRY(to_.read_link(path));
             path = link.starts_with('/') ? link : beside(path, link);
@@ -111,6 +131,9 @@ private:
         if (failed_with(node, Errc::not_found)) return std::nullopt;
         return TRY(node);
     }
+
+    Result<> copy_original(Item& item) { return item.original == nullptr ? copy(item) : Result<>(); }
+    Result<> copy_other_name(Item& item) { return item.original == nullptr ? Result<>() : copy(item); }
 
     Result<> copy(Item& item) {
         const bool named = item.parent == nullptr;
@@ -126,7 +149,7 @@ private:
             item.fresh = !old;
             return old ? Result<>() : to_.make_directory(item.target);
         }
-        TRY(named && old && old->kind == Kind::stream ? pour(item) : place(item, old));
+        TRY(named && old && old->flows() ? pour(item) : place(item, old));
         progress_.copied(0, 1);
         return {};
     }
@@ -139,46 +162,75 @@ private:
         return output->close();
     }
 
-    /// Makes a file or a link, and leaves nothing behind if that fails.
+    /// Makes what is no directory, and leaves nothing behind if that fails.
     Result<> place(const Item& item, const std::optional<Node>& old) {
         const std::string draft = old ? beside(item.target, scratch_name()) : item.target;
         bool unfinished = false;
         const ScopeExit clean_up([&] {
             if (unfinished) std::ignore = to_.remove(draft);
         });
-        if (item.node.kind == Kind::symlink) {
-            TRY(to_.symlink(TRY(from_.read_link(item.source)), draft));
+        // Where a link cannot be made, as on a file system that has none, the name gets a copy of its own.
+        if (item.original != nullptr && !item.original->failed && to_.link(item.original->target, draft)) {
             unfinished = true;
+            if (item.node.kind == Kind::file) progress_.copied(item.node.size, 0);
+        } else if (item.node.kind == Kind::symlink || item.node.kind == Kind::fifo) {
+            TRY(item.node.kind == Kind::fifo ? to_.make_fifo(draft)
+                                             : to_.symlink(TRY(from_.read_link(item.source)), draft));
+            unfinished = true;
+            TRY(keep_attributes(item.node, draft, old));
         } else {
             const auto input = TRY(from_.open(item.source, OpenMode::read));
             const auto output = TRY(to_.open(draft, OpenMode::create_new));
             unfinished = true;
-            TRY(pump(*input, *output));
+            TRY(item.node.kind == Kind::file && item.node.sparse ? pump_sparse(*input, *output)
+                                                                 : pump(*input, *output));
+            // While the file is open, the cluster takes these in the same write as its bytes.
+            TRY(keep_attributes(item.node, draft, old));
             if (old) TRY(output->sync());
             TRY(output->close());
         }
-        TRY(keep_attributes(item.node, draft, old));
         if (old) TRY(to_.rename(draft, item.target));
         unfinished = false;
         return {};
     }
 
     Result<> pump(Stream& input, Stream& output) {
-        const Buffer room = Buffer::allocate(piece_size);
-        for (std::size_t size = room.size(); size == room.size();) {
+        TRY(pump_up_to(input, output, max_file_size));
+        return {};
+    }
+
+    /// Yields how much it copied, which is less than `limit` only at the end of the input.
+    Result<std::uint64_t> pump_up_to(Stream& input, Stream& output, std::uint64_t limit) {
+        const Buffer room = Buffer::allocate(std::min<std::uint64_t>(piece_size, limit));
+        std::uint64_t done = 0;
+        for (std::size_t size = room.size(); size == room.size() && done < limit; done += size) {
             TRY(interruption_.check());
-            size = TRY(input.read(room.span()));
+            size = TRY(input.read(room.span().first(std::min<std::uint64_t>(room.size(), limit - done))));
             if (size > 0) TRY(output.write(room.span().first(size)));
             progress_.copied(size, 0);
         }
-        return {};
+        return done;
+    }
+
+    Result<> pump_sparse(Stream& input, Stream& output) {
+        for (std::uint64_t offset = 0;;) {
+            const FileRange data = TRY(input.find_data(offset));
+            progress_.copied(data.offset - std::min(offset, data.offset), 0);
+            if (data.size == 0) return data.offset == offset ? Result<>() : output.truncate(data.offset);
+            TRY(input.move_to(data.offset));
+            TRY(output.move_to(data.offset));
+            offset = data.offset + TRY(pump_up_to(input, output, data.size));
+            // Files in /sys take no blocks, and are shorter than they claim.
+            if (offset < data.offset + data.size) return {};
+        }
     }
 
     Result<> keep_attributes(const Node& node, const std::string& path, const std::optional<Node>& old) {
         // The copy has another owner, whose rights a set-id bit would hand out.
         constexpr std::uint32_t without_set_id = 01777;
         if (node.kind == Kind::symlink) return to_.set_attributes(path, std::nullopt, node.modified);
-        if (node.kind == Kind::file) return to_.set_attributes(path, node.mode & without_set_id, node.modified);
+        if (node.kind == Kind::file || node.kind == Kind::fifo)
+            return to_.set_attributes(path, node.mode & without_set_id, node.modified);
         return to_.set_attributes(path, old && old->kind == Kind::file ? old->mode & without_set_id : 0644,
                                   std::nullopt);
     }

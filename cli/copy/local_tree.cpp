@@ -21,6 +21,7 @@ bool names_a_descriptor(std::string_view path) {
 Node::Kind kind_of(std::string_view path, mode_t mode) {
     if (S_ISREG(mode)) return names_a_descriptor(path) ? Node::Kind::stream : Node::Kind::file;
     if (S_ISDIR(mode)) return Node::Kind::directory;
+    if (S_ISFIFO(mode)) return Node::Kind::fifo;
     return S_ISLNK(mode) ? Node::Kind::symlink : Node::Kind::stream;
 }
 
@@ -50,10 +51,33 @@ public:
         return config::write_all(file_.get(), text_of(bytes), path_);
     }
 
+    Result<FileRange> find_data(std::uint64_t offset) override {
+        const off_t data = ::lseek(file_.get(), static_cast<off_t>(offset), SEEK_DATA);
+        if (data < 0 && errno != ENXIO) return cannot("seek in", path_);
+        if (data < 0) return FileRange{TRY(seek(0, SEEK_END)), 0};
+        const auto begin = static_cast<std::uint64_t>(data);
+        return FileRange{begin, TRY(seek(begin, SEEK_HOLE)) - begin};
+    }
+
+    Result<> move_to(std::uint64_t offset) override {
+        TRY(seek(offset, SEEK_SET));
+        return {};
+    }
+
+    Result<> truncate(std::uint64_t size) override {
+        return checked(::ftruncate(file_.get(), static_cast<off_t>(size)), "set the size of", path_);
+    }
+
     Result<> sync() override { return checked(::fsync(file_.get()), "sync", path_); }
     Result<> close() override { return checked(::close(file_.release()), "close", path_); }
 
 private:
+    Result<std::uint64_t> seek(std::uint64_t offset, int whence) {
+        const off_t position = ::lseek(file_.get(), static_cast<off_t>(offset), whence);
+        if (position < 0) return cannot("seek in", path_);
+        return static_cast<std::uint64_t>(position);
+    }
+
     Descriptor file_;
     std::string path_;
     const Interruption& interruption_;
@@ -71,8 +95,10 @@ public:
         TRY(checked(::fstatat(AT_FDCWD, path.c_str(), &status, flags), "find", path));
         const FileTime modified(std::chrono::seconds(status.st_mtim.tv_sec) +
                                 std::chrono::nanoseconds(status.st_mtim.tv_nsec));
-        return Node{kind_of(path, status.st_mode), status.st_mode & 07777U, static_cast<std::uint64_t>(status.st_size),
-                    modified};
+        Node node{kind_of(path, status.st_mode), status.st_mode & 07777U, static_cast<std::uint64_t>(status.st_size),
+                  modified, status.st_blocks * S_BLKSIZE < status.st_size};
+        if (status.st_nlink > 1) node.identity = {status.st_dev, status.st_ino};
+        return node;
     }
 
     Result<std::vector<std::string>> list(const std::string& path) override {
@@ -97,12 +123,20 @@ public:
             return std::make_unique<LocalStream>(Descriptor(::dup(STDIN_FILENO)), "standard input", interruption_);
         }
         int flags = mode == OpenMode::read ? O_RDONLY : O_WRONLY | O_APPEND;
-        if (mode == OpenMode::create_new) flags |= O_CREAT | O_EXCL;
+        if (mode == OpenMode::create_new) flags = O_WRONLY | O_CREAT | O_EXCL;
         return std::make_unique<LocalStream>(TRY(open_path(path, flags)), path, interruption_);
     }
 
     Result<> make_directory(const std::string& path) override {
         return checked(::mkdir(path.c_str(), 0700), "create", path);
+    }
+
+    Result<> make_fifo(const std::string& path) override {
+        return checked(::mkfifo(path.c_str(), 0600), "create", path);
+    }
+
+    Result<> link(const std::string& existing, const std::string& path) override {
+        return checked(::linkat(AT_FDCWD, existing.c_str(), AT_FDCWD, path.c_str(), 0), "create", path);
     }
 
     Result<> symlink(const std::string& target, const std::string& path) override {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cli/support/interruption.h"
@@ -17,7 +18,8 @@ struct Node {
         file,
         directory,
         symlink,
-        stream,  ///< A pipe, a device, a socket or an open descriptor.
+        fifo,
+        stream,  ///< A device, a socket or an open descriptor.
         input,   ///< Standard input, which has no name to give its copy.
     };
 
@@ -25,6 +27,12 @@ struct Node {
     std::uint32_t mode = 0;
     std::uint64_t size = 0;
     FileTime modified;
+    bool sparse = false;
+    /// The device and the inode, if it has other names.
+    std::optional<std::pair<std::uint64_t, std::uint64_t>> identity;
+
+    /// Named by the user, one of these is read or written, where below a directory it would be made anew or skipped.
+    [[nodiscard]] bool flows() const { return kind == Kind::fifo || kind == Kind::stream; }
 };
 
 /// A file that is read, or written, once from start to end.
@@ -35,6 +43,13 @@ public:
     /// Fills `into`, except at the end.
     virtual Result<std::size_t> read(std::span<std::byte> into) = 0;
     virtual Result<> write(std::span<const std::byte> bytes) = 0;
+
+    /// The first run of data at or after `offset`. If there is none, it is empty and at the end of the file.
+    virtual Result<FileRange> find_data(std::uint64_t offset) = 0;
+    /// Sets where the next read or write is, which is not known after `find_data`.
+    virtual Result<> move_to(std::uint64_t offset) = 0;
+    virtual Result<> truncate(std::uint64_t size) = 0;
+
     virtual Result<> sync() = 0;
     virtual Result<> close() = 0;
 };
@@ -51,7 +66,9 @@ public:
     /// What these create is private to its owner until `set_attributes`.
     virtual Result<std::unique_ptr<Stream>> open(const std::string& path, OpenMode mode) = 0;
     virtual Result<> make_directory(const std::string& path) = 0;
+    virtual Result<> make_fifo(const std::string& path) = 0;
 
+    virtual Result<> link(const std::string& existing, const std::string& path) = 0;
     virtual Result<> symlink(const std::string& target, const std::string& path) = 0;
     /// Sets the mode and the time of modification, of a link itself. A link has no mode.
     virtual Result<> set_attributes(const std::string& path, std::optional<std::uint32_t> mode,

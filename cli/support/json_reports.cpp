@@ -1,3 +1,5 @@
+#include <sys/sysmacros.h>
+
 #include <nlohmann/json.hpp>
 
 #include "cli/support/reports.h"
@@ -15,6 +17,7 @@ Json object_of(const FileReport& file) {
                 {"path", file.path},
                 {"type", name_of(info.type)},
                 {"size", info.size},
+                {"allocated", info.allocated},
                 {"mode", info.mode},
                 {"uid", info.uid},
                 {"gid", info.gid},
@@ -24,6 +27,7 @@ Json object_of(const FileReport& file) {
                 {"modified_ns", info.modified.time_since_epoch().count()},
                 {"changed_ns", info.changed.time_since_epoch().count()}};
     if (info.type == FileType::symlink) object["target"] = file.target;
+    if (is_device(info)) object["device"] = {{"major", major(info.device)}, {"minor", minor(info.device)}};
     return object;
 }
 

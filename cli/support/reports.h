@@ -62,6 +62,10 @@ struct FsckReport {
     [[nodiscard]] std::size_t serious() const { return std::ranges::count(findings, true, &FsckFinding::serious); }
 };
 
+inline bool is_device(const FileInfo& info) {
+    return info.type == FileType::character_device || info.type == FileType::block_device;
+}
+
 std::string_view name_of(FileType type);
 std::string_view name_of(Health health);
 

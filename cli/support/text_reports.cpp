@@ -1,4 +1,5 @@
 #include <fmt/chrono.h>
+#include <sys/sysmacros.h>
 
 #include <algorithm>
 #include <array>
@@ -16,7 +17,7 @@ std::string local_time(FileTime time) {
 
 std::string mode_letters(const FileInfo& info) {
     std::string letters = "-rwxrwxrwx";
-    letters[0] = std::string_view("-dl").at(std::to_underlying(info.type));
+    letters[0] = std::string_view("-dlpscb").at(std::to_underlying(info.type));
     for (unsigned bit = 0; bit < 9; ++bit) {
         if ((info.mode & (0400U >> bit)) == 0) letters[1 + bit] = '-';
     }
@@ -28,6 +29,10 @@ std::string mode_letters(const FileInfo& info) {
 }
 
 std::string arrow(const FileReport& file) { return file.target.empty() ? "" : " -> " + shown(file.target); }
+
+std::string device_numbers(const FileInfo& info) {
+    return fmt::format("{}, {}", major(info.device), minor(info.device));
+}
 
 using Row = std::vector<std::string>;
 
@@ -67,7 +72,8 @@ std::string server_tables(const ClusterStatus& status) {
 }  // namespace
 
 std::string_view name_of(FileType type) {
-    return std::array{"file", "directory", "symlink"}.at(std::to_underlying(type));
+    return std::array{"file", "directory", "symlink", "fifo", "socket", "character_device", "block_device"}.at(
+        std::to_underlying(type));
 }
 
 std::string_view name_of(Health health) {
@@ -76,22 +82,25 @@ std::string_view name_of(Health health) {
 
 std::string to_long_line(const FileReport& file) {
     const FileInfo& info = file.info;
-    return fmt::format("{} {:5} {:5} {:12} {} {}{}\n", mode_letters(info), info.uid, info.gid, info.size,
-                       local_time(info.modified), shown(file.name), arrow(file));
+    return fmt::format("{} {:3} {:5} {:5} {:>12} {} {}{}\n", mode_letters(info), info.links, info.uid, info.gid,
+                       is_device(info) ? device_numbers(info) : std::to_string(info.size), local_time(info.modified),
+                       shown(file.name), arrow(file));
 }
 
 std::string to_text(const FileReport& file) {
     const FileInfo& info = file.info;
-    return table({{"path", file.path + arrow(file)},
-                  {"type", std::string(name_of(info.type))},
-                  {"size", std::to_string(info.size)},
-                  {"mode", fmt::format("{:04o} ({})", info.mode, mode_letters(info))},
-                  {"owner", fmt::format("{}:{}", info.uid, info.gid)},
-                  {"links", std::to_string(info.links)},
-                  {"inode", std::to_string(info.inode)},
-                  {"accessed", local_time(info.accessed)},
-                  {"modified", local_time(info.modified)},
-                  {"changed", local_time(info.changed)}});
+    return table(
+        {{"path", file.path + arrow(file)},
+         {"type", std::string(name_of(info.type))},
+         {"size", std::to_string(info.size)},
+         is_device(info) ? Row{"device", device_numbers(info)} : Row{"allocated", std::to_string(info.allocated)},
+         {"mode", fmt::format("{:04o} ({})", info.mode, mode_letters(info))},
+         {"owner", fmt::format("{}:{}", info.uid, info.gid)},
+         {"links", std::to_string(info.links)},
+         {"inode", std::to_string(info.inode)},
+         {"accessed", local_time(info.accessed)},
+         {"modified", local_time(info.modified)},
+         {"changed", local_time(info.changed)}});
 }
 
 std::string to_text(const ClusterStatus& status) {

@@ -51,7 +51,7 @@ Result<Records> check_records(const State& state, const CheckInode& request) {
     const bool knows_name = (inode->parent == request.directory && inode->name == request.name) ||
                             state.tables().get(further_name_table, {inode->id(), request.directory, request.name});
     records.expect(knows_name && inode->attributes.kind == entry->kind, "its inode and its name disagree");
-    check_extents(state, *inode, std::min(request.offset, max_file_size), records);
+    if (request.offset < max_file_size) check_extents(state, *inode, request.offset, records);
     return records;
 }
 

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sys/sysmacros.h>
 
 #include <csignal>
 
@@ -46,9 +47,9 @@ protected:
     [[nodiscard]] fs::path pipe() const { return scratch() / "pipe"; }
 };
 
-/// Every name with its type, mode, time and link target.
+/// Every name with its type, mode, link count, time and link target.
 std::string description_of(const fs::path& tree) {
-    return run({{"sh", "-c", R"(cd "$0" && find . -printf '%p %y %m %T@ %l\n' | sort)", tree}}).out;
+    return run({{"sh", "-c", R"(cd "$0" && find . -printf '%p %y %m %n %T@ %l\n' | sort)", tree}}).out;
 }
 
 TEST_F(FileCommands, ATreeComesBackWithItsModesTimesAndLinks) {
@@ -70,6 +71,57 @@ TEST_F(FileCommands, ATreeComesBackWithItsModesTimesAndLinks) {
     EXPECT_EQ(out({"ls", "/tree"}), "link\nnot \xFF utf-8\nnothing\nsub\n");
     EXPECT_THAT(out({"ls", "--json", "/tree"}), HasSubstr("\"name\":\"not \uFFFD utf-8\""));
     EXPECT_THAT(out({"ls", "-l", "/tree"}), testing::AllOf(HasSubstr("link -> /nowhere\n"), HasSubstr("-rwxr-x--x")));
+}
+
+TEST_F(FileCommands, ATreeKeepsItsHardLinksAndFifos) {
+    const fs::path tree = scratch() / "tree";
+    const fs::path back = scratch() / "back" / "tree";
+    create_directory(back.parent_path());
+    create_directories(tree / "sub");
+    write_file(tree / "a", "shared");
+    create_hard_link(tree / "a", tree / "b");
+    create_hard_link(tree / "a", tree / "sub" / "c");
+    ASSERT_EQ(mkfifo((tree / "fifo").c_str(), 0640), 0);
+    for (int round = 0; round < 2; ++round) {
+        quietly({"put", tree, "/"});
+        quietly({"get", "/tree", back.parent_path()});
+        EXPECT_EQ(description_of(back), description_of(tree));
+    }
+    EXPECT_EQ(read_file(back / "sub" / "c"), "shared");
+    EXPECT_THAT(out({"ls", "-l", "/tree"}), testing::AllOf(HasSubstr("prw-r-----   1 "), HasSubstr("r--   3 ")));
+    EXPECT_THAT(out({"fsck", "--json"}), HasSubstr(R"("files":2,"chunks":1,"serious":0)"));
+    EXPECT_THAT(failure({"cat", "/tree/fifo"}), HasSubstr("FIFO"));
+    quietly({"rm", "-r", "/tree/a", "/tree/sub", "/tree/fifo"});
+    EXPECT_THAT(out({"stat", "--json", "/tree/b"}), HasSubstr(R"("links":1,)"));
+}
+
+TEST_F(FileCommands, ADeviceIsShownButNotCopied) {
+    must(connect().make_special("/disk", FileType::block_device, 0666, makedev(8, 1)));
+    quietly({"put", "-", "/file"}, "text");
+    EXPECT_THAT(out({"ls", "-l"}), testing::AllOf(HasSubstr("brw-rw-rw-"), HasSubstr(" 8, 1 ")));
+    EXPECT_THAT(out({"stat", "--json", "/disk"}), HasSubstr(R"("device":{"major":8,"minor":1})"));
+    EXPECT_THAT(failure({"get", "/", scratch() / "back"}), HasSubstr("/disk: skipped"));
+    EXPECT_FALSE(exists(scratch() / "back" / "disk"));
+    EXPECT_EQ(read_file(scratch() / "back" / "file"), "text");
+}
+
+TEST_F(FileCommands, ASparseFileKeepsItsHoles) {
+    const std::string middle = random_bytes(MiB + 5, 1);
+    for (const std::uint64_t size : {(8 * GiB) + middle.size(), 16 * GiB}) {
+        const Descriptor sparse(scratch() / "sparse", O_WRONLY | O_CREAT);
+        sparse.write_at(block_size, "early");
+        sparse.write_at(8 * GiB, middle);
+        resize_file(scratch() / "sparse", size);
+        quietly({"put", scratch() / "sparse", "/"});
+        quietly({"get", "/sparse", scratch() / "back"});
+
+        const Descriptor back(scratch() / "back", O_RDONLY);
+        EXPECT_LT(must(connect().stat("/sparse")).allocated, 2 * MiB);
+        EXPECT_LT(back.status().st_blocks * S_BLKSIZE, 2 * MiB);
+        EXPECT_EQ(back.status().st_size, size);
+        EXPECT_EQ(back.read_at(block_size - 1, 7), std::string("\0early\0", 7));
+        EXPECT_TRUE(back.read_at(8 * GiB, middle.size()) == middle);
+    }
 }
 
 TEST_F(FileCommands, TargetsFollowTheRulesOfCp) {
