@@ -3,10 +3,13 @@
 
 #include "chunkserver/replica/catalog.h"
 #include "chunkserver/replica/peer_messages.h"
+#include "common/base/checksum.h"
 #include "common/config/tuning.h"
+#include "common/posix/acl.h"
 #include "common/rpc/service.h"
 #include "common/transport/address.h"
 #include "common/transport/framing.h"
+#include "metamaster/chunks/pack_log.h"
 #include "metamaster/ops/commands.h"
 #include "metamaster/raft/storage.h"
 #include "tests/fuzz/input.h"
@@ -52,16 +55,17 @@ struct WithReplies : AnyOf<Envelope, Error, Requests..., typename Requests::Repl
     static_assert(sizeof...(Requests) == std::to_underlying(last_value(Method{})) + 1, "list every request below");
 };
 
-using Messages =
-    WithReplies<Hello, master::Introduce, master::RaftMessage, master::ReadCheckpoint, GetStatus, GetUsage, BeginLease,
-                RenewLease, EndLease, ApplyChanges, MakeWay, GetInode, ListDirectory, MapRange, AwaitGrowth,
-                LocateChunk, AddNode, ChangeNode, OkToStop, CheckInode, FindOrphans, Recall, RegisterDisk, Heartbeat,
-                Fence, Pull, Suspend, Activate, Seal, Verify, ReadChunk, Mutate, chunk::Replicate, chunk::Commit,
-                chunk::FetchState, chunk::FetchBlocks, chunk::FetchMutation>;
+using Messages = WithReplies<Hello, master::Introduce, master::RaftMessage, master::ReadCheckpoint, GetStatus, GetUsage,
+                             BeginLease, RenewLease, EndLease, ApplyChanges, ApplyAhead, RenewCache, FindLock, MakeWay,
+                             GetInode, ListDirectory, MapRange, AwaitGrowth, LocateChunk, AddNode, ChangeNode, OkToStop,
+                             CheckInode, FindOrphans, Recall, Invalidate, RegisterDisk, Heartbeat, Fence, Pull, Suspend,
+                             Activate, Seal, Verify, Peek, Fill, ReadChunk, Mutate, chunk::Replicate, chunk::Commit,
+                             chunk::FetchState, chunk::FetchBlocks, chunk::FetchMutation>;
 
-using Records = AnyOf<master::Command, master::MasterStamp, master::Membership, master::Globals, master::Counters,
-                      master::Client, master::DiskRecord, master::Inode, master::DirectoryEntry, master::Chunk,
-                      master::Garbage, Extent, chunk::DiskStamp, chunk::ReplicaSummary, chunk::JournalRecord>;
+using Records =
+    AnyOf<master::Command, master::MasterStamp, master::Membership, master::Globals, master::Counters, master::Client,
+          master::DiskRecord, master::Inode, master::DirectoryEntry, master::Chunk, master::Garbage, master::Batch,
+          master::Pack, Extent, chunk::DiskStamp, chunk::ReplicaSummary, chunk::JournalRecord>;
 
 /// Delivers one head, and a little later hangs up.
 class OneFrame final : public Connection {
@@ -182,6 +186,52 @@ std::string sample_record_frames(sim::Dice& dice) {
     return file;
 }
 
+void check_acl(std::string_view value) {
+    Result<posix::Acl> acl = posix::Acl::parse(value);
+    if (!acl) return require(acl.error().code == Errc::invalid_argument, "a refusal calls the ACL invalid");
+    require(must(posix::Acl::parse(acl->value())).value() == acl->value(), "an ACL survives printing");
+    if (acl->empty()) return;
+    require(acl->value().size() == value.size(), "every entry is kept");
+    const auto mode = static_cast<std::uint32_t>(crc32c(bytes_of(value)) & 0777U);
+    acl->set_mode(mode);
+    require(must(posix::Acl::parse(acl->value())).mode() == mode, "an ACL can stand for any mode");
+    require(acl->allows({}, 0, 0, mode >> 6U), "the owner has the owner's bits");
+}
+
+std::string sample_acl(sim::Dice& dice) {
+    std::string value = encode(std::uint32_t{2});
+    const bool is_extended = !dice.one_in(3);
+    for (const std::uint32_t tag : {1U, 2U, 4U, 8U, 16U, 32U}) {
+        if (!is_extended && (tag == 2 || tag == 8 || tag == 16)) continue;
+        value +=
+            encode(static_cast<std::uint32_t>(tag | (dice.below(8) << 16U)), static_cast<std::uint32_t>(dice.below(3)));
+    }
+    return value;
+}
+
+void check_pack_log(std::string_view pack) {
+    while (const Result<master::LoggedFrame> frame = master::parse_frame(pack)) {
+        require(frame->size > PackFrame::encoded_size && frame->size <= pack.size(), "a frame lies within its pack");
+        require(encode(frame->part).size() < frame->size, "parsing invents nothing");
+        require(encode(must(master::parse_frame(pack.substr(0, frame->size))).part) == encode(frame->part),
+                "a frame does not depend on what follows it");
+        require(!master::parse_frame(pack.substr(0, frame->size - 1)), "a frame that is cut short is refused");
+        pack.remove_prefix(frame->size);
+    }
+}
+
+std::string sample_pack_log(sim::Dice& dice) {
+    std::string pack;
+    for (std::size_t count = dice.between(1, 3); count > 0; --count) {
+        const std::string data = noise<30>(dice);
+        const std::string log = encode_stored(Input(noise<100>(dice)).take<StreamPart>());
+        pack.append(encode(PackFrame{static_cast<std::uint32_t>(data.size()), static_cast<std::uint32_t>(log.size())}))
+            .append(data)
+            .append(log);
+    }
+    return pack;
+}
+
 void check_text(std::string_view text) {
     if (const auto key = parse_public_key(text)) {
         require(must(parse_public_key(to_text(*key))) == *key, "a key survives printing");
@@ -224,6 +274,8 @@ std::vector<Target> parser_targets() {
             {"envelope", check_envelope, sample_envelope, 2'000},
             {"transport_frames", check_transport_frames, sample_transport_frames, 1'000},
             {"record_frames", check_record_frames, sample_record_frames, 3'000},
+            {"acl", check_acl, sample_acl, 5'000},
+            {"pack_log", check_pack_log, sample_pack_log, 3'000},
             {"text", check_text, sample_text, 5'000}};
 }
 

@@ -6,6 +6,7 @@
 #include "common/store/stamp.h"
 #include "common/wire/admin_messages.h"
 #include "common/wire/client_messages.h"
+#include "common/wire/disk_messages.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/target.h"
 #include "tests/sim/harness/sim_cluster.h"
@@ -86,6 +87,11 @@ std::string draw_journal_record(Input& input, std::uint64_t& logged) {
         if (input.rarely()) input(event.direct_sums);
         event.mutation.sequence = ++logged;
         event.mutation.size = data.size() + (event.direct_sums.size() * block_size);
+        if (event.mutation.hole) {
+            chunk::Span& hole = *event.mutation.hole;
+            if (!input.rarely()) hole = {round_up(event.mutation.offset, block_size), input.below(4) * block_size};
+            event.mutation.size += hole.size;
+        }
         record = encode_stored(chunk::JournalRecord{ChunkId{1}, event}).append(text_of(data.span()));
     }
     if (input.rarely()) {
@@ -193,16 +199,21 @@ public:
         const MasterAddress& master = cluster->settings().masters.front();
         master_ = Channel::dial(cluster.client().env(), Plane::control, {master.address, master.key.control});
         client_ = must(call(*master_, BeginLease{})).client;
-        must(call(*master_, ApplyChanges{client_, ++sequence_, {Make{root_inode, "a", {}, {HoldMode::write}}}}));
+        must(call(*master_,
+                  ApplyChanges{client_, ++sequences_.front(), {{{}, Make{root_inode, "a", {}, {HoldMode::write}}}}}));
         const FileMap map = must(call(*master_, MapRange{client_, InodeId{2}, 0, Intent::append}));
         place_ = must(call(*master_, LocateChunk{client_, map.extents.at(0).chunk, true}));
         disk_ = Channel::dial(cluster.client().env(), Plane::data, place_.replicas.at(0));
     }
 
+    /// Others would have to wait out the lease for any delegation that it has come by.
+    void leave() { must(call(*master_, EndLease{client_})); }
+
     void send_one(Input& input) {
-        using ToMaster = std::variant<BeginLease, ApplyChanges, MakeWay, GetInode, ListDirectory, MapRange, AwaitGrowth,
-                                      LocateChunk, GetUsage, ChangeNode, Mutate>;
-        using ToDisk = std::variant<ReadChunk, Mutate, Hello>;
+        using ToMaster =
+            std::variant<BeginLease, ApplyChanges, ApplyAhead, RenewCache, FindLock, MakeWay, GetInode, ListDirectory,
+                         MapRange, AwaitGrowth, LocateChunk, GetUsage, ChangeNode, Mutate, Invalidate>;
+        using ToDisk = std::variant<ReadChunk, Mutate, Hello, Peek, Fill>;
         const auto send_to = [&](Channel& channel) {
             return [&](auto request) {
                 if (!input.rarely()) make_plausible(request, input);
@@ -224,14 +235,16 @@ private:
     template <class Request>
     void make_plausible(Request& request, Input& input) {
         if constexpr (requires { request.client; }) request.client = client_;
-        if constexpr (requires { request.sequence; }) request.sequence = ++sequence_;
+        if constexpr (std::same_as<Request, ApplyChanges>) request.sequence = ++sequences_.at(raw(request.queue));
+        if constexpr (std::same_as<Request, ApplyAhead>) request.part.first = 1;
         if constexpr (std::same_as<Request, MapRange>) request.inode = InodeId{2};
         if constexpr (requires { request.ticket; }) {
             request.ticket = place_.ticket;
             request.version = place_.version;
         }
         if constexpr (std::same_as<Request, Mutate>) {
-            request.payload = input.take<Buffer>();
+            if (input.take<bool>()) request.erase = 0;
+            if (request.erase == 0) request.payload = input.take<Buffer>();
             request.checksum = crc32c(request.payload.span());
             if (input.take<bool>()) request.stamp.confirmed = request.stamp.number;
         }
@@ -241,7 +254,7 @@ private:
     std::shared_ptr<Channel> master_;
     std::shared_ptr<Channel> disk_;
     ClientId client_{};
-    std::uint64_t sequence_ = 0;
+    std::array<std::uint64_t, 2> sequences_{};
     ChunkPlace place_;
 };
 
@@ -249,6 +262,7 @@ void check_absurd_requests(std::string_view bytes) {
     SmallCluster cluster(2);
     OddClient client(cluster);
     for (Input input(bytes); !input.empty();) client.send_one(input);
+    client.leave();
     const std::string content = pattern(100);
     require(must(cluster.read_file(cluster.write_file(content), 0, 200)) == content, "other clients are still served");
     require(cluster->surprises().empty(), "no server gives up");

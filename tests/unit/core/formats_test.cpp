@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "chunkserver/replica/catalog.h"
+#include "metamaster/chunks/pack_log.h"
 #include "metamaster/ops/commands.h"
 #include "metamaster/raft/storage.h"
 #include "tests/support/sim/solo.h"
@@ -52,7 +53,11 @@ constexpr HoldWish wish{.mode = HoldMode::write, .delegated = true};
 constexpr TailLength tail{.chunk = chunk_id, .length = 9};
 constexpr ChunkLength length{.length = 9, .modified = late};
 constexpr JournalStart journal_start{.size = 16 * block_size, .salt = 7, .position = block_size};
-constexpr Extent extent{.offset = 1, .length = 2, .chunk = chunk_id, .chunk_offset = 3, .open = true};
+constexpr Extent extent{.offset = 1, .length = 2, .chunk = chunk_id, .chunk_offset = 3, .open = true, .holes = 4};
+constexpr Extent packed_extent{.length = 5, .chunk = chunk_id, .chunk_offset = 6, .packed = true};
+constexpr PackPlace place{.chunk = chunk_id, .offset = 8};
+constexpr Lock lock{
+    .family = LockFamily::flock, .owner = 3, .mode = LockMode::exclusive, .begin = 4, .end = 5, .pid = 6};
 constexpr Attributes attributes{.inode = inode,
                                 .kind = InodeKind::symlink,
                                 .mode = 1,
@@ -62,8 +67,12 @@ constexpr Attributes attributes{.inode = inode,
                                 .size = 5,
                                 .accessed = early,
                                 .modified = late,
-                                .changed = late + 1ns};
+                                .changed = late + 1ns,
+                                .allocated = 6,
+                                .device = 7};
 
+Metadata metadata() { return {.attributes = attributes, .target = "t", .copies = 1, .xattrs = {{"n", "v"}}}; }
+StreamPart stream_part() { return {.first = 3, .changes = {{early, SetCopies{inode, 2}}}}; }
 Principal principal() { return {.name = "p", .role = Role::admin, .key = key}; }
 Member member() { return {.id = NodeId{1}, .master = {.name = "m", .address = "h:1", .key = key}, .voter = true}; }
 Globals globals() {
@@ -81,26 +90,18 @@ DiskRecord disk_record() {
 }
 
 void list_state(Listing& listing) {
-    const InodeView view{
-        .attributes = attributes, .target = "t", .copies = 1, .hold = wish, .growing = chunk_id, .growing_from = 2};
-    const Outcome outcome{.error = Error{Errc::stale, "e"}, .obstacle = Obstacle{inode, Need::cut}, .inodes = {view}};
+    const InodeView view{metadata(), wish, chunk_id, 2, directory, "n", place, true};
+    const Outcome outcome{
+        .error = Error{Errc::stale, "e"}, .obstacle = Obstacle{inode, Need::cut}, .inodes = {view}, .issued = 3};
     listing.add_row(globals_table, {}, globals());
     listing.add_row(counters_table, {}, {.last_inode = 1, .last_chunk = 2, .last_client = 3, .inodes = 4, .chunks = 5});
-    listing.add_row(client_table, {client},
-                    {.key = secret, .label = "l", .ended = true, .last_sequence = 2, .last_outcomes = {outcome}});
+    listing.add_row(client_table, {client}, {.key = secret, .label = "l", .ended = true, .streamed = 2, .log = place});
+    listing.add_row(batch_table, {client, raw(ChangeQueue::prompt)}, {.sequence = 2, .outcomes = {outcome}});
     listing.add_row(disk_table, {disk}, disk_record());
+    const Hold hold{.client = client, .wish = wish, .cuts_confirmed = 4, .locks = {lock}};
     listing.add_row(inode_table, {inode},
-                    {.attributes = attributes,
-                     .parent = directory,
-                     .name = "n",
-                     .target = "t",
-                     .copies = 2,
-                     .open = extent,
-                     .size_unsure = true,
-                     .cuts = 3,
-                     .holds = {{.client = client, .wish = wish, .cuts_confirmed = 4}},
-                     .below = {.bytes = 5, .inodes = 6},
-                     .counted = {.bytes = 7, .inodes = 8}});
+                    {metadata(), directory, "n", packed_extent, extent, true, 3, {hold}, {5, 6}, {7, 8}});
+    listing.add_row(further_name_table, {inode, directory, "n"});
     listing.add_row(entry_table, {directory, "n"}, {inode, InodeKind::directory});
     listing.add_row(chunk_table, {chunk_id},
                     {.id = chunk_id,
@@ -113,6 +114,9 @@ void list_state(Listing& listing) {
                      .replicas = {disk},
                      .primary = disk});
     listing.add_row(garbage_table, {chunk_id}, {inode, 1});
+    listing.add_row(pack_table, {chunk_id}, {.writer = client, .length = 2, .live = 1});
+    listing.add_row(skipped_table, {chunk_id}, ChunkId{0x20});
+    listing.add_row(sparse_table, {chunk_id});
     listing.add_row(extent_table, {inode, 3}, extent);
     listing.add_row(reference_table, {chunk_id, inode, 1});
     listing.add_row(replica_table, {disk, chunk_id});
@@ -132,19 +136,63 @@ void list_alternatives(Listing& listing, std::string_view name, const std::vecto
 void list_commands(Listing& listing) {
     list_alternatives<Change>(
         listing, "change",
-        {Make{directory, "n", {.kind = InodeKind::symlink, .mode = 1, .uid = 2, .gid = 3, .target = "t"}, wish},
-         Remove{directory, "n", true},
-         Rename{.from_directory = directory, .from_name = "f", .to_directory = inode, .to_name = "t", .replace = true},
-         SetAttributes{inode, {.mode = 1, .uid = 2, .gid = 3, .size = 4, .accessed = early, .modified = late}, tail},
-         SetHold{inode, wish}, Touch{inode, late, tail, true}, ConfirmCuts{inode, 1}, SetCopies{inode, 2}});
-    list_alternatives<Command>(
-        listing, "command",
-        {Found{globals()}, BeginClient{secret, "l"}, EndClient{client}, ReleaseClient{client},
-         ApplyChanges{client, 1, {SetCopies{inode, 2}}}, AddExtent{client, inode, 1, 2, 3},
-         SealExtent{inode, chunk_id, length}, SettleSize{chunk_id, 1, length}, ReserveVersion{chunk_id},
-         SetReplicas{chunk_id, 1, {disk}, disk}, CollectChunks{{chunk_id}}, TidyInodes{{inode}}, PutDisk{disk_record()},
-         ForgetDisk{disk}, SetStanding{{disk}, Standing::draining}, RemoveMaster{"m"},
-         AddNode{.name = "m", .is_master = true, .address = "h:1", .key = key}});
+        {Make{directory,
+              "n",
+              {.kind = InodeKind::symlink, .mode = 1, .uid = 2, .gid = 3, .target = "t", .device = 4, .umask = 5},
+              wish,
+              inode},
+         AddName{inode, directory, "n"}, Remove{directory, "n", true},
+         Rename{.from_directory = directory,
+                .from_name = "f",
+                .to_directory = inode,
+                .to_name = "t",
+                .replace = Replace::exchange},
+         SetAttributes{inode,
+                       {.mode = 1,
+                        .uid = 2,
+                        .gid = 3,
+                        .size = 4,
+                        .accessed = early,
+                        .modified = late,
+                        .xattr = XattrChange{XattrMode::replace, "n", "v", true},
+                        .only_grow = true},
+                       tail},
+         Rewrite{attributes, place}, SetHold{inode, wish}, Touch{inode, late, tail, true, {{1, chunk_id, 3, 2}}},
+         ConfirmCuts{inode, 1}, SetCopies{inode, 2}, SetLocks{inode, {lock}}, Claim{{directory}, 2},
+         Release{{directory}}, SwitchPack{1, 2, 3}});
+    list_alternatives<Command>(listing, "command",
+                               {Found{globals()},
+                                BeginClient{secret, "l"},
+                                EndClient{client},
+                                ReleaseClient{client, 1},
+                                ApplyChanges{client, 1, stream_part().changes, ChangeQueue::prompt},
+                                AddExtent{client, inode, 1, 2, 3},
+                                SealExtent{inode, chunk_id, length},
+                                SettleSize{chunk_id, 1, length},
+                                ReserveVersion{chunk_id},
+                                SetReplicas{chunk_id, 1, {disk}, disk},
+                                CollectChunks{{chunk_id}},
+                                TidyInodes{{inode}},
+                                PutDisk{disk_record()},
+                                ForgetDisk{disk},
+                                SetStanding{{disk}, Standing::draining},
+                                RemoveMaster{"m"},
+                                AddNode{.name = "m", .is_master = true, .address = "h:1", .key = key},
+                                ApplyAhead{client, stream_part(), place},
+                                ReplayLog{{client, stream_part(), place}},
+                                SkipChunkIds{chunk_id},
+                                AddLooseChunk{inode, 2, 3, true},
+                                Unpack{chunk_id, packed_extent},
+                                Repack{chunk_id, 1, {{inode, packed_extent}}}});
+}
+
+void list_pack(Listing& listing) {
+    const std::string log = encode_stored(stream_part());
+    const std::string frame = encode(PackFrame{4, static_cast<std::uint32_t>(log.size())}) + "data" + log;
+    listing.add("a frame of a pack", frame);
+    const LoggedFrame parsed = parse_frame(frame + "the next").value();
+    EXPECT_EQ(parsed.size, frame.size());
+    EXPECT_EQ(encode_stored(parsed.part), log);
 }
 
 void list_raft_storage(Listing& listing) {
@@ -187,7 +235,8 @@ chunk::ReplicaState replica_state() {
                                    .checksum = 7,
                                    .time = early,
                                    .client = client,
-                                   .stamp = {.lane = 1, .number = 3, .confirmed = 2}};
+                                   .stamp = {.lane = 1, .number = 3, .confirmed = 2},
+                                   .hole = chunk::Span{.offset = 8, .size = 1}};
     chunk::ReplicaState state{
         .version = 9,
         .born = 2,
@@ -225,7 +274,7 @@ void list_chunk_records(Listing& listing) {
 
 TEST(StoredFormats, HaveNotChanged) {
     Listing listing;
-    for (const auto list : {list_state, list_commands, list_raft_storage, list_chunk_records}) list(listing);
+    for (const auto list : {list_state, list_commands, list_pack, list_raft_storage, list_chunk_records}) list(listing);
     if (std::getenv("GABION_WRITE_FORMATS") != nullptr) std::ofstream(GABION_STORED_FORMATS) << listing.text;
     std::ifstream file(GABION_STORED_FORMATS);
     EXPECT_EQ(listing.text, std::string(std::istreambuf_iterator<char>(file), {}));

@@ -66,7 +66,7 @@ TEST(Codec, RefusesACountThatWouldTakeFarMoreMemoryThanTheInput) {
 
 TEST(Codec, RefusesValuesThatTheirTypesDoNotHave) {
     EXPECT_EQ(decode<InodeKind>("\x02").value(), InodeKind::symlink);
-    expect_failure(decode<InodeKind>("\x03"), Errc::malformed, "enumeration");
+    expect_failure(decode<InodeKind>("\x07"), Errc::malformed, "enumeration");
     expect_failure(decode<bool>("\x02"), Errc::malformed, "flag");
     expect_failure(decode<std::variant<bool, char>>(encode(2, true)), Errc::malformed, "variant");
     expect_failure(decode<std::variant<bool, char>>(encode(-1, true)), Errc::malformed, "variant");
