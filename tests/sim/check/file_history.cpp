@@ -13,10 +13,10 @@ namespace {
 // is misplaced.
 constexpr std::uint64_t top_bits = 0x8080808080808080;
 
-void assign(Cell& cell, const FileHistory::Change& change, std::uint64_t value, Losses losses, bool repeats = false) {
+void assign(Cell& cell, const FileHistory::Change& change, std::uint64_t value, const Losses& losses,
+            bool repeats = false) {
     if (change.call.effect == Effect::none) return;
-    const bool is_write = change.number != 0;
-    const bool certain = change.call.happened() && (!is_write || change.flushed || losses == Losses::impossible);
+    const bool certain = change.call.happened() && (change.flushed || !losses(change.client, change.call));
     cell.assignments.push_back(
         {value, change.call.start, certain ? change.call.end : forever, certain ? 0 : change.client, repeats});
 }
@@ -30,9 +30,13 @@ FileHistory::Change& FileHistory::add_write(std::uint64_t client, std::uint64_t 
     return writes_.back();
 }
 
-FileHistory::Change& FileHistory::add_truncation(std::uint64_t size) {
-    truncations_.push_back({.begin = size, .end = SizeBounds::unbounded});
-    return truncations_.back();
+FileHistory::Change& FileHistory::add_punch(std::uint64_t client, std::uint64_t handle, std::uint64_t offset,
+                                            std::size_t size) {
+    return erasures_.emplace_back(0, offset, offset + size, client, handle);
+}
+
+FileHistory::Change& FileHistory::add_truncation(std::uint64_t client, std::uint64_t handle, std::uint64_t size) {
+    return erasures_.emplace_back(0, size, SizeBounds::unbounded, client, handle);
 }
 
 Buffer FileHistory::mask(std::uint64_t offset, std::size_t size) const {
@@ -80,10 +84,12 @@ Result<std::vector<FileHistory::Run>> FileHistory::decode(std::uint64_t offset, 
 void FileHistory::saw_flush(std::uint64_t handle, const Result<>& outcome) {
     // Such a flush tells of no loss, so the next one still has to.
     if (failed_with(outcome, Errc::timed_out) || failed_with(outcome, Errc::outcome_unknown)) return;
-    for (Change& write : writes_) {
-        if (write.awaits_flush_of != handle) continue;
-        write.awaits_flush_of = 0;
-        write.flushed = outcome.has_value();
+    for (auto* changes : {&writes_, &erasures_}) {
+        for (Change& change : *changes) {
+            if (change.awaits_flush_of != handle) continue;
+            change.awaits_flush_of = 0;
+            change.flushed = outcome.has_value();
+        }
     }
 }
 
@@ -102,16 +108,30 @@ void FileHistory::saw_size(std::uint64_t client, const Call& call, std::uint64_t
     add_view({client, call, {size, size}});
 }
 
+// Zeros may or may not be taken for a hole, so a seek shows only where there are zeros, and where the file reaches.
+void FileHistory::saw_data(std::uint64_t client, const Call& call, std::uint64_t from,
+                           std::optional<std::uint64_t> found) {
+    if (found && *found < from) bad_bytes_ = violation("the seek {} went back", to_text(call));
+    add_view({client, call, {.at_least = found ? *found + 1 : 0}, {{from, found.value_or(SizeBounds::unbounded), 0}}});
+}
+
+void FileHistory::saw_hole(std::uint64_t client, const Call& call, std::uint64_t from,
+                           std::optional<std::uint64_t> found) {
+    if (!found) return add_view({client, call, {.at_most = from}});
+    if (*found < from) bad_bytes_ = violation("the seek {} went back", to_text(call));
+    add_view({client, call, {.at_least = std::max(*found, from + 1)}, {{*found, *found + 1, 0}}});
+}
+
 void FileHistory::add_view(View view) {
     const auto place =
         std::ranges::upper_bound(views_, view.call.end, {}, [](const View& old) { return old.call.end; });
     views_.insert(place, std::move(view));
 }
 
-Cell FileHistory::content_at(std::uint64_t position, Losses losses) const {
+Cell FileHistory::content_at(std::uint64_t position, const Losses& losses) const {
     const auto covers = [&](const auto& range) { return range.begin <= position && position < range.end; };
     Cell cell;
-    for (const auto* changes : {&writes_, &truncations_}) {
+    for (const auto* changes : {&writes_, &erasures_}) {
         for (const Change& change : *changes) {
             if (covers(change)) assign(cell, change, change.number, losses);
         }
@@ -123,13 +143,15 @@ Cell FileHistory::content_at(std::uint64_t position, Losses losses) const {
     return cell;
 }
 
-Cell FileHistory::reach_at(std::uint64_t position, Losses losses) const {
+Cell FileHistory::reach_at(std::uint64_t position, const Losses& losses) const {
     Cell cell;
     for (const Change& write : writes_) {
         // Each piece of a write extends the file, and a truncation may fall between two.
         if (position < write.end) assign(cell, write, 1, losses, true);
     }
-    for (const Change& truncation : truncations_) assign(cell, truncation, position < truncation.begin ? 1 : 0, losses);
+    for (const Change& erasure : erasures_) {
+        if (erasure.is_truncation()) assign(cell, erasure, position < erasure.begin ? 1 : 0, losses);
+    }
     for (const View& view : views_) {
         if (position < view.size.at_least) cell.readings.push_back({1, view.call, view.client});
         if (position >= view.size.at_most) cell.readings.push_back({0, view.call, view.client});
@@ -137,7 +159,7 @@ Cell FileHistory::reach_at(std::uint64_t position, Losses losses) const {
     return cell;
 }
 
-Result<> FileHistory::check(Losses losses) const {
+Result<> FileHistory::check(const Losses& losses) const {
     TRY(bad_bytes_);
     // Between two of these edges, all positions have the same history.
     std::set<std::uint64_t> edges{0};
@@ -146,9 +168,9 @@ Result<> FileHistory::check(Losses losses) const {
         edges.insert({write.begin, write.end});
         sizes.insert(write.end);
     }
-    for (const Change& truncation : truncations_) {
-        edges.insert(truncation.begin);
-        sizes.insert(truncation.begin);
+    for (const Change& erasure : erasures_) {
+        edges.insert({erasure.begin, erasure.end});
+        if (erasure.is_truncation()) sizes.insert(erasure.begin);
     }
     for (const View& view : views_) {
         for (const Run& run : view.runs) edges.insert({run.begin, run.end});

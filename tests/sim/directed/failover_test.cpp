@@ -370,8 +370,8 @@ TEST_F(Failover, RenamesThatRaceMakeNoCycle) {
     const InodeId left = make("left", InodeKind::directory);
     const InodeId right = make("right", InodeKind::directory);
     client::Core& other = core(1);
-    const auto first = begin(0, core(0).rename({root_inode, "left"}, {right, "x"}, client::Replace::refused, never));
-    const auto second = begin(1, other.rename({root_inode, "right"}, {left, "x"}, client::Replace::refused, never));
+    const auto first = begin(0, core(0).rename({root_inode, "left"}, {right, "x"}, Replace::refused, never));
+    const auto second = begin(1, other.rename({root_inode, "right"}, {left, "x"}, Replace::refused, never));
     const std::set outcomes{error_of(finish(first)), error_of(finish(second))};
     EXPECT_EQ(outcomes, (std::set<std::optional<Errc>>{std::nullopt, Errc::invalid_argument}));
     EXPECT_TRUE(fsck().empty());

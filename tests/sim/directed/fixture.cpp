@@ -25,14 +25,16 @@ gabion::Channel& RawClient::channel_to(const Node& node) {
     return *(node.is_master() ? control_.to({node.address(), key.control}) : data_.to({node.address(), key.data}));
 }
 
-void RawClient::hold(InodeId inode, HoldWish wish) {
+Outcome RawClient::change(const Change& change) {
     for (;;) {
-        const Outcome outcome =
-            must(ask(ApplyChanges{.sequence = ++sequence_, .changes = {SetHold{inode, wish}}})).at(0);
-        if (outcome.error) throw std::runtime_error(outcome.error->message);
-        if (!outcome.obstacle) return;
+        Outcome outcome = must(ask(ApplyChanges{.sequence = ++sequence_, .changes = {{{}, change}}})).at(0);
+        if (!outcome.obstacle) return outcome;
         must(ask(MakeWay{.obstacle = *outcome.obstacle}));
     }
+}
+
+void RawClient::hold(InodeId inode, HoldWish wish) {
+    if (const auto error = change(SetHold{inode, wish}).error) throw std::runtime_error(error->message);
 }
 
 ChunkPlace RawClient::open_chunk(InodeId inode, HoldWish wish) {
@@ -79,6 +81,12 @@ client::Core& Directed::core(std::size_t client) {
     return *cores_.at(client);
 }
 
+void Directed::restart_client(std::size_t client) {
+    process(client).crash(Crash::kill);
+    process(client).restart();
+    cores_.erase(client);
+}
+
 RawClient& Directed::raw() {
     if (raw_ == nullptr) raw_ = &process(2).keep(std::make_unique<RawClient>(cluster(), process(2)));
     return *raw_;
@@ -103,6 +111,16 @@ Result<> Directed::write(InodeId inode, std::uint64_t offset, std::string_view b
         co_return co_await handle->flush(never);
     };
     return attempt(0, steps(core(0)));
+}
+
+InodeId Directed::put(InodeId directory, const std::string& name, std::string_view bytes) {
+    const auto steps = [&](client::Core& writer) -> Task<Result<InodeId>> {
+        const auto [stat, handle] = CO_TRY(co_await writer.create(directory, name, {}, Access::write, never));
+        CO_TRY(co_await handle->write(0, buffer_of(bytes), never));
+        CO_TRY(co_await handle->flush(never));
+        co_return handle->inode();
+    };
+    return run(0, steps(core(0)));
 }
 
 Result<std::string> Directed::read(InodeId inode, Duration limit) {

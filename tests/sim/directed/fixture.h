@@ -54,6 +54,8 @@ public:
         return process_.world().run(process_, channel_to(node).call(std::move(request), deadline));
     }
 
+    /// Makes way for the change until it has an outcome.
+    Outcome change(const Change& change);
     void hold(InodeId inode, HoldWish wish);
     /// Where the file's open chunk is, with a ticket to write to it. The first replica is the primary.
     ChunkPlace open_chunk(InodeId inode, HoldWish wish = {HoldMode::write});
@@ -91,6 +93,7 @@ protected:
 
     Process& process(std::size_t client) { return cluster().client(client); }
     client::Core& core(std::size_t client);
+    void restart_client(std::size_t client);
     RawClient& raw();
 
     template <class T>
@@ -123,6 +126,8 @@ protected:
     std::uint64_t append(std::size_t client, client::Handle& handle, std::string_view record);
     /// By client 0, which then closes the file.
     Result<> write(InodeId inode, std::uint64_t offset, std::string_view bytes);
+    /// Client 0 creates the file, writes it and closes it.
+    InodeId put(InodeId directory, const std::string& name, std::string_view bytes);
     /// The whole file, as client 1 sees it without a cache.
     Result<std::string> read(InodeId inode, Duration limit = 1min);
     /// Bytes that differ from call to call.

@@ -214,7 +214,7 @@ TEST_F(Operation, DirectoryTotalsFollowWritesRenamesAndDeletions) {
     store("moved", noise(1000));
     store("deleted", noise(200));
     store("stays", noise(30));
-    run(0, core(0).rename({root_inode, "moved"}, {inner, "moved"}, client::Replace::refused, never));
+    run(0, core(0).rename({root_inode, "moved"}, {inner, "moved"}, Replace::refused, never));
     run(0, core(0).unlink(root_inode, "deleted", never));
     // No request gives the totals, so they are read from the master's next checkpoint.
     world_.run_for(6min);
@@ -340,6 +340,62 @@ TEST_F(Operation, DisksKeepTheirChunksFromMastersThatWereAllWiped) {
     EXPECT_TRUE(status().disks.empty());
     EXPECT_EQ(holders(), before);
 }
+
+/// Fault 21. The parameter is how far the wall clocks of the masters are off, once they have been put back.
+class Restoration : public Directed, public testing::WithParamInterface<Duration> {
+protected:
+    void restart_masters(const std::function<void(Process&)>& meanwhile) {
+        crash(cluster().masters(), Crash::kill);
+        for (Node* master : cluster().masters()) meanwhile(master->process);
+        restart(cluster().masters());
+        await_health();
+    }
+
+    /// The bytes of each chunk file.
+    std::map<std::string, std::string> contents() {
+        std::map<std::string, std::string> found;
+        for (Node* disk : cluster().disks()) {
+            for (const std::string& name : chunk_files(*disk)) {
+                const FileImage& image = disk->process.disk().image(name);
+                found[disk->server + "/" + name] = string_of(image.read(0, image.size()));
+            }
+        }
+        return found;
+    }
+};
+
+TEST_P(Restoration, MastersThatArePutBackNeitherDeleteNewerChunksNorIssueTheirIdsAgain) {
+    start();
+    const std::string old = noise(64 * KiB);
+    const InodeId kept = store("kept", old);
+    std::map<std::string, Process*> backups;
+    restart_masters([&](Process& master) {
+        Process& backup = *(backups[master.name()] = &world_.add_process("backup of " + master.name()));
+        backup.crash(Crash::kill);
+        backup.disk().copy_from(master.disk());
+    });
+    store("newer", noise(256 * KiB));
+    const auto before = contents();
+
+    restart_client(0);
+    restart_masters([&](Process& master) {
+        master.disk().copy_from(backups.at(master.name())->disk());
+        master.clock().set_wall_error(GetParam());
+    });
+    EXPECT_EQ(error_of(attempt(0, core(0).lookup(root_inode, "newer", never))), Errc::not_found);
+    const std::string bytes = noise(2 * MiB);
+    EXPECT_TRUE(must(read(store("newest", bytes))) == bytes);
+    run(0, core(0).unlink(root_inode, "newest", never));
+    await_status([](const ClusterStatus& now) { return now.chunks == 1; });
+    // Disks report all they hold once more, now that higher ids have been issued.
+    restart_masters([](Process& /*master*/) {});
+    world_.run_for(30s);
+    EXPECT_TRUE(contents() == before);
+    EXPECT_TRUE(must(read(kept)) == old);
+}
+
+INSTANTIATE_TEST_SUITE_P(Clocks, Restoration, testing::Values(0s, -1000h),
+                         [](const auto& info) { return info.param == 0s ? "Right" : "Behind"; });
 
 /// The raw client has a ticket to write to a chunk that holds "a".
 class Rights : public Directed {

@@ -7,15 +7,23 @@ Task<> Actor::connect(SimCluster& cluster) {
         auto core = co_await call({"connect"}, [&](Deadline deadline) { return cluster.connect(process_, deadline); });
         if (core) core_ = std::move(*core);
     }
+    kernel_.emplace(stage_, process_, *core_);
 }
 
 Task<> Actor::disconnect() {
-    std::ignore = co_await call({"disconnect"}, [&](Deadline deadline) { return core_->disconnect(deadline); });
+    if (!co_await call({"disconnect"}, [&](Deadline deadline) { return core_->disconnect(deadline); }))
+        stage_.note_lapse(process_.name());
     core_.reset();
 }
 
-Task<> Actor::rest() {
-    if (!stage_.stopping()) co_await stage_.rest_until(process_.loop().after(dice().between(10ms, 4s)));
+Task<> Actor::sync() {
+    Call synced;
+    const Result<> outcome = co_await call({"sync", &synced}, [&](Deadline deadline) { return core_->sync(deadline); });
+    stage_.lapses().saw_sync(number_, synced, outcome);
+}
+
+Task<> Actor::rest(Duration longest) {
+    if (!stage_.stopping()) co_await stage_.rest_until(process_.loop().after(dice().between(10ms, longest)));
 }
 
 Task<> Actor::rest_now_and_then() {
@@ -25,7 +33,7 @@ Task<> Actor::rest_now_and_then() {
 Actor::Terms Actor::draw_terms(const Request& request) {
     const Loop& loop = process_.loop();
     Terms terms{.deadline = loop.after(request.wait.value_or(1min))};
-    if (troubled() && stage_.plan().faults.contains(Fault::deadline) && dice().one_in(8)) {
+    if (troubled() && !request.patient && stage_.plan().faults.contains(Fault::deadline) && dice().one_in(8)) {
         const Deadline soon = loop.after(dice().skewed(1, 20'000) * 100us);
         (dice().one_in(2) ? terms.deadline : terms.cancellation) = soon;
     }
@@ -59,8 +67,8 @@ void Actor::judge(const Request& request, const Terms& terms, const Error* error
     if (part_ == Part::worker && !troubled() && !request.wait && call.end - call.start > Plan::longest_stall) {
         object("stalled for too long");
     }
-    const bool may_have_been_paused = stage_.plan().faults.contains(Fault::client);
-    if (!may_have_been_paused && process_.loop().now() > terms.deadline + 1s) object("overran its deadline");
+    if (!stage_.plan().harasses_clients() && process_.loop().now() > terms.deadline + 1s)
+        object("overran its deadline");
 }
 
 }  // namespace gabion::sim

@@ -10,7 +10,7 @@
 #include "common/runtime/task_group.h"
 #include "libclient/core.h"
 #include "tests/sim/check/call.h"
-#include "tests/sim/harness/stage.h"
+#include "tests/sim/harness/kernel.h"
 
 namespace gabion::sim {
 
@@ -21,6 +21,8 @@ struct Request {
     std::function<bool(Errc)> expected;
     /// For a call that waits for other clients: its deadline. It is not held to the limit on stalls.
     std::optional<Duration> wait;
+    bool patient = false;  ///< It gets no short deadline, and is not cancelled.
+    InodeId changes{};     ///< The scope, in the kernel's cache, of what it may change.
 };
 
 enum class Part : std::uint8_t {
@@ -32,16 +34,18 @@ enum class Part : std::uint8_t {
 class Actor {
 public:
     Actor(Stage& stage, Process& process, Part part)
-        : stage_(stage), process_(process), part_(part), number_(stage.new_number()) {}
+        : stage_(stage), process_(process), part_(part), number_(stage.new_life(process)) {}
 
     /// Tries until it gets through.
     Task<> connect(SimCluster& cluster);
     Task<> disconnect();
+    Task<> sync();
 
     Stage& stage() { return stage_; }
     Dice& dice() { return stage_.dice(); }
     Process& process() { return process_; }
     client::Core& core() { return *core_; }
+    Kernel& kernel() { return *kernel_; }
     [[nodiscard]] std::uint64_t number() const { return number_; }
 
     /// Whether faults may make its calls fail.
@@ -51,7 +55,7 @@ public:
     template <class Start>
     std::invoke_result_t<Start, Deadline> call(Request request, Start start);
 
-    Task<> rest();
+    Task<> rest(Duration longest = 4s);
     Task<> rest_now_and_then();
 
 private:
@@ -68,6 +72,7 @@ private:
     Process& process_;
     Part part_;
     std::uint64_t number_;
+    std::optional<Kernel> kernel_;
     std::unique_ptr<client::Core> core_;
 };
 
@@ -86,9 +91,11 @@ std::invoke_result_t<Start, Deadline> Actor::call(Request request, Start start) 
         ended.notify();
     };
     TaskGroup group(process_.loop());
+    if (request.changes != InodeId{}) kernel_->begin_change(request.changes);
     group.spawn(attempt());
     co_await ended.wait(terms.cancellation);
     group.cancel();
+    if (request.changes != InodeId{}) kernel_->end_change(request.changes);
     if (!result) {
         request.call->end = stage_.stamp();
         result.emplace(fail(Errc::outcome_unknown, "cancelled"));

@@ -4,8 +4,26 @@
 
 #include <algorithm>
 
+#include "common/wire/client_messages.h"
+
 namespace gabion::sim {
 namespace {
+
+/// Probes that come just before or after something that must survive a crash.
+constexpr auto delicate_steps = std::to_array<std::string_view>({
+    "call create ok",
+    "call flush ok",
+    "call unlink ok",
+    "call lock ok",
+    "cache invalidated",
+    "client lease expired",
+    "client's log replayed",
+    "compaction began",
+    "delegation recalled",
+    "directory claimed",
+    "directory recalled",
+    "small file promoted",
+});
 
 std::vector<Process*> processes_of(const Nodes& nodes) {
     std::vector<Process*> processes;
@@ -62,10 +80,14 @@ Task<> Nemesis::strike(Fault fault) {
         case Fault::clock:
             return step_clock();
         case Fault::client:
-            return harass_client();
+            return harass(*dice_.pick(cluster_.clients()));
         case Fault::deadline:
             // The actors see to this one, and all it needs is calls.
             return []() -> Task<> { co_return; }();
+        case Fault::straggler:
+            return hold_back_frames();
+        case Fault::ambush:
+            return ambush();
         case Fault::full:
             return fill_disks();
         case Fault::disk:
@@ -217,13 +239,60 @@ Task<> Nemesis::step_clock() {
     co_return;
 }
 
-Task<> Nemesis::harass_client() {
-    Process* client = dice_.pick(cluster_.clients());
-    if (dice_.one_in(2)) {
-        client->crash(dice_.one_of({Crash::kill, Crash::power_loss}));
-    } else {
-        co_await pause_and_resume({client}, dice_.between(1ms, cluster_.shape().tuning.client_lease * 2));
+Task<> Nemesis::harass(Process& client) {
+    // It goes on working for a while, and what it does then reaches only its pack.
+    const std::vector<Process*> masters = dice_.one_in(2) ? processes_of(cluster_.masters()) : std::vector<Process*>();
+    Fabric& fabric = stage_.world().fabric();
+    for (Process* master : masters) fabric.cut(client, *master, dice_.one_of({Cut::stall, Cut::reset}));
+    if (!masters.empty()) {
+        announce(fmt::format("nothing gets from {} to the masters", client.name()));
+        stage_.stir();
+        co_await sleep(dice_.skewed(1, 1000) * 1ms);
     }
+    if (dice_.one_in(2)) {
+        client.crash(dice_.one_of({Crash::kill, Crash::power_loss}));
+        stage_.note_lapse(client.name());
+    } else {
+        // Around the cache lease, or just past the client lease while its log is being replayed, or well past.
+        const Duration lease = cluster_.shape().tuning.client_lease;
+        const Duration least = dice_.one_of<Duration>({0s, lease - 1s, lease});
+        co_await pause_and_resume({&client}, least + dice_.between(1ms, 2 * cache_lease));
+    }
+    for (Process* master : masters) fabric.mend(client, *master);
+}
+
+// A primary's last mutations reach one secondary just after the others have been fenced without them.
+Task<> Nemesis::hold_back_frames() {
+    std::vector<Process*> peers = processes_of(cluster_.disks());
+    Process& straggler = *dice_.pick(peers);
+    std::erase(peers, &straggler);
+    if (peers.empty()) co_return;
+    Fabric& fabric = stage_.world().fabric();
+    announce(fmt::format("frames from {} to {} are held back", straggler.name(), names_of(peers)));
+    for (Process* peer : peers) fabric.cut(straggler, *peer);
+    stage_.stir();
+    co_await sleep(dice_.between(1ms, 300ms));
+    straggler.pause();
+    co_await stage_.await_probe({"excluded replica outlived its lease"}, cluster_.admin().loop().after(5s));
+    fabric.mend(straggler, *dice_.pick(peers));
+    co_await sleep(dice_.between(1ms, 3s));
+    announce("the frames go on");
+    for (Process* peer : peers) fabric.mend(straggler, *peer);
+    straggler.resume();
+}
+
+Task<> Nemesis::ambush() {
+    // Steps that come often would otherwise always be the first.
+    std::vector<std::string_view> steps;
+    std::ranges::copy_if(delicate_steps, std::back_inserter(steps), [this](auto) { return dice_.one_in(4); });
+    const auto who = co_await stage_.await_probe(steps, cluster_.admin().loop().after(8s));
+    if (!who) co_return;
+    co_await sleep(dice_.skewed(0, 400) * 25us);
+    const auto client = std::ranges::find(cluster_.clients(), *who, &Process::name);
+    if (client != cluster_.clients().end()) co_return co_await harass(**client);
+    const Nodes nodes = cluster_.named(*who);
+    co_await (dice_.one_in(3) ? pause_and_resume(processes_of(nodes), draw_length())
+                              : crash_and_restart(nodes, draw_length()));
 }
 
 Task<> Nemesis::fill_disks() {

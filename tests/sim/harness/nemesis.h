@@ -32,12 +32,14 @@ private:
     Task<> partition();
     Task<> slow_down();
     Task<> step_clock();
-    Task<> harass_client();
+    Task<> hold_back_frames();
+    Task<> ambush();
     Task<> fill_disks();
     Task<> break_disk();
     Task<> damage(std::string folder);
     Task<> wipe_lemon();
 
+    Task<> harass(Process& client);
     Task<> crash_and_restart(Nodes nodes, Duration downtime);
     Task<> pause_and_resume(std::vector<Process*> processes, Duration length);
     void damage_file(SimDisk& disk, const std::string& name, bool may_remove);

@@ -178,14 +178,19 @@ Task<Result<>> Operator::change_copies() {
     const auto core = CO_TRY(co_await cluster_.connect(cluster_.admin(), deadline));
     std::vector<NamedInode> entries = CO_TRY(co_await core->list(root_inode, "", deadline)).entries;
     entries.push_back({"/", root_inode});
-    const NamedInode entry = dice_.pick(entries);
+    NamedInode entry = dice_.pick(entries);
+    if (entry.kind == InodeKind::directory && dice_.one_in(2)) {
+        const Result<DirectoryPage> below = co_await core->list(entry.inode, "", deadline);
+        if (below && !below->entries.empty()) entry = dice_.pick(below->entries);
+    }
     const std::uint64_t copies =
         dice_.between(stage_.plan().destructive() ? 2 : 1, std::min<std::size_t>(chunk_servers(), 5));
     most_copies_ = std::max(most_copies_, copies);
     cluster_.admin().say(fmt::format("* {} is to have {} copies", entry.name, copies));
     const Result<> set = co_await core->set_copies(entry.inode, static_cast<std::uint32_t>(copies), deadline);
     if (set) announce("changed a file's copies");
-    if (!failed_with(set, Errc::not_found) && !failed_with(set, Errc::outcome_unknown)) CO_TRY(set);
+    const bool had_no_room = failed_with(set, Errc::no_space) && stage_.plan().faults.contains(Fault::full);
+    if (!had_no_room && !failed_with(set, Errc::not_found) && !failed_with(set, Errc::outcome_unknown)) CO_TRY(set);
     // Faults may have cost it its lease already.
     std::ignore = co_await core->disconnect(deadline);
     co_return {};

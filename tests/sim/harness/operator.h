@@ -31,6 +31,9 @@ public:
     /// A task for the admin's process. It begins changes for the length of the plan.
     Task<> run();
 
+    /// Restarts the masters if some do not come to work by themselves.
+    Task<Result<>> await_masters();
+
 private:
     Task<Result<>> act(Fault fault);
     Task<Result<>> wipe_master();
@@ -39,7 +42,6 @@ private:
     Task<Result<>> remove_server(std::string server);
     Task<Result<>> change_copies();
 
-    Task<Result<>> await_masters();
     Task<Result<>> change_node(std::string node, NodeAction action);
     [[nodiscard]] std::size_t chunk_servers() const;
     Wait sleep(Duration length);

@@ -13,7 +13,7 @@ std::set<Enum> draw_some(Dice& dice, Enum first, Enum last) {
     const std::uint64_t low = std::to_underlying(first);
     const std::uint64_t high = std::to_underlying(last);
     std::set<Enum> drawn{static_cast<Enum>(dice.between(low, high))};
-    const std::uint64_t odds = dice.between(2, 4);
+    const std::uint64_t odds = dice.between(2, 5);
     for (std::uint64_t value = low; value <= high; ++value) {
         if (dice.one_in(odds)) drawn.insert(static_cast<Enum>(value));
     }
@@ -32,11 +32,13 @@ std::set<Fault> draw_faults(Dice& dice, const Choices& choices) {
     if (choices.faults) return *choices.faults;
     if (dice.one_in(20)) return {};
     if (choices.masters != 1 && dice.one_in(5)) return {Fault::single};
-    return draw_some(dice, Fault::crash, Fault::copies);
+    std::set<Fault> faults = draw_some(dice, Fault::crash, Fault::copies);
+    if (dice.one_in(4)) faults.insert(Fault::client);
+    return faults;
 }
 
 std::set<Work> draw_workloads(Dice& dice) {
-    std::set<Work> workloads = draw_some(dice, Work::append, Work::names);
+    std::set<Work> workloads = draw_some(dice, Work::append, Work::locks);
     if (dice.one_in(3)) workloads.insert(Work::unlink);
     return workloads;
 }
@@ -71,6 +73,7 @@ Shape draw_shape(Dice& dice, const Plan& plan, const Choices& choices) {
     shape.racks = dice.between(1, 3);
     shape.piece_size = dice.between(2, 8) * block_size;
     shape.buffer_size = shape.piece_size * dice.one_of({4, 16, 64});
+    if (dice.one_in(4)) shape.names_cached = dice.between(4, 40);
     return shape;
 }
 
@@ -107,12 +110,12 @@ std::string to_text(const Plan& plan) {
         "faults {}; workloads {}; {} masters, {} chunk servers with {} disks, {} hosts, {} racks, {} clients; {} "
         "copies; "
         "KiB: chunk {}, journal {}, direct write {}, piece {}, buffer {}; ms: client lease {}, primary idle {}, "
-        "repair delay {}, scrub {}; {} log entries kept",
+        "repair delay {}, scrub {}; {} log entries kept, {} names cached",
         names_of(plan.faults, fault_names), names_of(plan.workloads, work_names), shape.masters, shape.chunk_servers,
         shape.disks_per_server, shape.hosts, shape.racks, shape.clients, tuning.copies, tuning.chunk_size / KiB,
         tuning.journal_size / KiB, tuning.direct_write_size / KiB, shape.piece_size / KiB, shape.buffer_size / KiB,
         tuning.client_lease / 1ms, tuning.primary_idle / 1ms, tuning.repair_delay / 1ms, tuning.scrub_period / 1ms,
-        tuning.log_entries_kept);
+        tuning.log_entries_kept, shape.names_cached);
 }
 
 }  // namespace gabion::sim

@@ -20,6 +20,8 @@ enum class Fault : std::uint8_t {
     clock,      ///< Wall clocks step.
     client,     ///< Clients crash or are stopped.
     deadline,   ///< Calls get short deadlines, or are cancelled.
+    straggler,  ///< What a chunk server has sent to its peers arrives after it has been replaced.
+    ambush,     ///< A master or a client crashes or is stopped as it takes a delicate step.
     full,       ///< Disks fill up.
     disk,       ///< A failed sync, I/O errors or a hang.
     rot,        ///< Chunk files get flipped bits and misdirected writes, or are truncated or deleted.
@@ -33,8 +35,8 @@ enum class Fault : std::uint8_t {
 };
 constexpr bool is_operators(Fault fault) { return fault >= Fault::amnesia; }
 inline constexpr auto fault_names = std::to_array<std::string_view>(
-    {"single", "crash", "pause", "partition", "delay", "clock", "client", "deadline", "full", "disk", "rot", "journal",
-     "wipe", "amnesia", "masters", "servers", "copies"});
+    {"single", "crash", "pause", "partition", "delay", "clock", "client", "deadline", "straggler", "ambush", "full",
+     "disk", "rot", "journal", "wipe", "amnesia", "masters", "servers", "copies"});
 
 enum class Work : std::uint8_t {
     append,  ///< Pipelined appends to a shared file, with readers and followers.
@@ -42,10 +44,12 @@ enum class Work : std::uint8_t {
     own,     ///< Reads, writes and truncations of a file for each client.
     shared,  ///< The same on one file for all.
     names,   ///< Changes to a small shared tree.
+    small,   ///< Small files, in a directory for each client that the others visit.
+    locks,   ///< Locks on a shared file, and the bytes that they guard.
     unlink,  ///< Files of the other workloads are deleted while in use.
 };
 inline constexpr auto work_names =
-    std::to_array<std::string_view>({"append", "rotate", "own", "shared", "names", "unlink"});
+    std::to_array<std::string_view>({"append", "rotate", "own", "shared", "names", "small", "locks", "unlink"});
 
 /// What the caller fixes. The seed decides the rest.
 struct Choices {
@@ -67,6 +71,9 @@ struct Plan {
     [[nodiscard]] bool flawless() const { return faults.empty() || faults.contains(Fault::single); }
     /// A chunk server may lose data, so one copy is too few.
     [[nodiscard]] bool destructive() const;
+    [[nodiscard]] bool harasses_clients() const {
+        return faults.contains(Fault::client) || faults.contains(Fault::ambush);
+    }
     static constexpr Duration longest_stall = 5s;
 };
 

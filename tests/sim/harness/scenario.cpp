@@ -20,6 +20,8 @@ std::vector<std::unique_ptr<Workload>> make_workloads(const std::set<Work>& chos
         if (work == Work::append || work == Work::rotate) workloads.push_back(make_log_workload(work));
         if (work == Work::own || work == Work::shared) workloads.push_back(make_file_workload(work));
         if (work == Work::names) workloads.push_back(make_tree_workload());
+        if (work == Work::small) workloads.push_back(make_small_file_workload());
+        if (work == Work::locks) workloads.push_back(make_lock_workload());
     }
     return workloads;
 }
@@ -72,6 +74,8 @@ private:
 
     Task<Result<>> run_acts() {
         CO_TRY(in_context("at the start", co_await cluster_.await_health(patience)));
+        if (stage_.dice().one_in(3)) rushed_ = stage_.dice().pick(workloads_).get();
+        rush_end_ = stage_.world().now() + 1s;
         TaskGroup keepers(cluster_.admin().loop());
         for (Process* client : cluster_.clients()) {
             client->spawn(live(*client));
@@ -87,6 +91,7 @@ private:
         if (!co_await poll([&] { return std::ranges::all_of(cluster_.clients(), finished); })) {
             co_return violation("clients are still busy {} s after the healing", patience / 1s);
         }
+        if (stage_.plan().faults.contains(Fault::masters)) CO_TRY(co_await operator_.await_masters());
         CO_TRY(in_context("after the healing", co_await cluster_.await_health(patience)));
         CO_TRY(co_await audit_and_delete());
         co_return co_await await_collection();
@@ -117,7 +122,8 @@ private:
     Task<> work(Actor& actor, Workload& workload, int lane) {
         while (!stage_.stopping()) {
             co_await workload.session(actor, lane);
-            co_await actor.rest();
+            const bool rushes = &workload == rushed_ && stage_.world().now() < rush_end_;
+            co_await (rushes ? actor.rest(stage_.dice().skewed(10, 700) * 1ms) : actor.rest());
         }
     }
 
@@ -170,6 +176,9 @@ private:
     Nemesis nemesis_;
     Operator operator_;
     std::vector<std::unique_ptr<Workload>> workloads_;
+    /// Its clients hardly rest at first, so that they get in each other's way.
+    const Workload* rushed_ = nullptr;
+    Duration rush_end_{};
     std::set<std::string> finished_;
     bool ended_ = false;
 };

@@ -195,6 +195,7 @@ Task<Result<std::unique_ptr<client::Core>>> SimCluster::connect(Process& process
                                   .label = process.name(),
                                   .write_buffer_size = shape_.buffer_size,
                                   .read_buffer_size = shape_.buffer_size,
+                                  .names_cached = shape_.names_cached,
                                   .piece_size = shape_.piece_size},
                                  deadline);
 }

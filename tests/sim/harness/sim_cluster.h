@@ -31,6 +31,7 @@ struct Shape {
     Tuning tuning = small_tuning();
     std::uint64_t piece_size = 16 * KiB;
     std::uint64_t buffer_size = 256 * KiB;  ///< A client's, for reading and again for writing.
+    std::uint64_t names_cached = ClientSettings().names_cached;
 
     /// The most that one record or write may hold.
     [[nodiscard]] std::uint64_t largest_write() const { return std::min(tuning.chunk_size, tuning.journal_size / 8); }

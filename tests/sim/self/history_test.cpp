@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/sim/check/file_history.h"
+#include "tests/sim/check/lock_history.h"
 #include "tests/sim/check/log_history.h"
 #include "tests/sim/check/tree_history.h"
 #include "tests/support/sim/dice.h"
@@ -96,6 +97,9 @@ TEST_F(LogChecker, TruncationTakesWhatCameBeforeItAndNothingAfter) {
     EXPECT_THAT(verdict(""), rejected_as("is lost"));
 }
 
+bool no_losses(std::uint64_t /*client*/, const Call& /*change*/) { return false; }
+bool any_losses(std::uint64_t /*client*/, const Call& /*change*/) { return true; }
+
 class FileChecker : public testing::Test {
 protected:
     static constexpr std::uint64_t writer = 1;
@@ -112,7 +116,7 @@ protected:
         history.saw_bytes(client, call, 0, 100, bytes_of(bytes));
     }
 
-    std::string verdict(Losses losses = Losses::impossible) { return verdict_of(history.check(losses)); }
+    std::string verdict(const Losses& losses = no_losses) { return verdict_of(history.check(losses)); }
 
     FileHistory history{7};
 };
@@ -144,8 +148,8 @@ TEST_F(FileChecker, RejectsMisplacedBytes) {
 
 TEST_F(FileChecker, RejectsBytesThatOutliveATruncation) {
     const std::string bytes = write(during(1, 2));
-    history.add_truncation(4).call = during(3, 4);
-    history.add_truncation(10).call = during(5, 6);
+    history.add_truncation(writer, handle, 4).call = during(3, 4);
+    history.add_truncation(writer, handle, 10).call = during(5, 6);
     read(reader, during(7, 8), bytes.substr(0, 4) + std::string(6, '\0'));
     EXPECT_THAT(verdict(), Accepted());
     read(reader, during(9, 10), bytes);
@@ -167,11 +171,11 @@ TEST_F(FileChecker, RejectsASizeThatNothingExplains) {
 TEST_F(FileChecker, UnflushedWriteMayBeLostOnlyIfNoFlushHidesIt) {
     read(writer, during(3, 4), write(during(1, 2)));
     read(reader, during(5, 6), "");
-    EXPECT_THAT(verdict(Losses::possible), Accepted());
-    EXPECT_THAT(verdict(Losses::impossible), rejected_as("saw 0"));
+    EXPECT_THAT(verdict(any_losses), Accepted());
+    EXPECT_THAT(verdict(no_losses), rejected_as("saw 0"));
     history.saw_flush(handle, fail(Errc::timed_out, "late"));
     history.saw_flush(handle, {});
-    EXPECT_THAT(verdict(Losses::possible), rejected_as("saw 0"));
+    EXPECT_THAT(verdict(any_losses), rejected_as("saw 0"));
 }
 
 TEST_F(FileChecker, LossThatAFlushReportedIsNotHeldAgainstTheNext) {
@@ -179,13 +183,31 @@ TEST_F(FileChecker, LossThatAFlushReportedIsNotHeldAgainstTheNext) {
     history.saw_flush(handle, fail(Errc::lease_lost, "cut off"));
     history.saw_flush(handle, {});
     read(reader, during(3, 4), "");
-    EXPECT_THAT(verdict(Losses::possible), Accepted());
+    EXPECT_THAT(verdict(any_losses), Accepted());
 }
 
 TEST_F(FileChecker, WriteThatAnotherClientSawCannotBeLost) {
     read(reader, during(3, 4), write(during(1, 2)));
     read(reader, during(5, 6), "");
-    EXPECT_THAT(verdict(Losses::possible), rejected_as("saw 0"));
+    EXPECT_THAT(verdict(any_losses), rejected_as("saw 0"));
+}
+
+TEST_F(FileChecker, APunchMakesZerosAndKeepsTheSize) {
+    const std::string bytes = write(during(1, 2));
+    history.add_punch(writer, handle, 4, 100).call = during(3, 4);
+    read(reader, during(5, 6), bytes.substr(0, 4) + std::string(6, '\0'));
+    EXPECT_THAT(verdict(), Accepted());
+    read(reader, during(7, 8), bytes);
+    EXPECT_THAT(verdict(), rejected_as("byte 4"));
+}
+
+TEST_F(FileChecker, RejectsASeekThatSkipsData) {
+    write(during(1, 2), 50);
+    history.saw_data(reader, during(3, 4), 0, 50);
+    history.saw_hole(reader, during(3, 4), 50, 60);
+    EXPECT_THAT(verdict(), Accepted());
+    history.saw_data(reader, during(5, 6), 0, 55);
+    EXPECT_THAT(verdict(), rejected_as("byte 50"));
 }
 
 /// Plays calls on a string, one each second, and reports each with looser times than the truth.
@@ -201,7 +223,7 @@ FileHistory correct_history(Dice& dice) {
         if (dice.one_in(2)) {
             history.saw_bytes(9, call, offset, size, bytes_of(file.substr(std::min(offset, file.size()), size)));
         } else if (dice.one_in(3)) {
-            history.add_truncation(offset).call = lands && !dice.one_in(6) ? call : unanswered;
+            history.add_truncation(1, 2, offset).call = lands && !dice.one_in(6) ? call : unanswered;
             if (lands) file.resize(offset);
         } else {
             FileHistory::Change& write = history.add_write(1, 2, offset, size);
@@ -217,7 +239,7 @@ FileHistory correct_history(Dice& dice) {
 TEST_F(FileChecker, AcceptsWhatACorrectFileDoes) {
     for (std::uint64_t seed = 0; seed < 300; ++seed) {
         Dice dice(seed);
-        EXPECT_THAT(verdict_of(correct_history(dice).check(Losses::impossible)), Accepted()) << "seed " << seed;
+        EXPECT_THAT(verdict_of(correct_history(dice).check(no_losses)), Accepted()) << "seed " << seed;
     }
 }
 
@@ -244,9 +266,22 @@ protected:
         return rename;
     }
 
-    std::string verdict() { return verdict_of(check(history)); }
+    std::string verdict() { return verdict_of(check(history, lapses)); }
+
+    /// Client 1 creates the file "a", and sees it. It crashes at 10.
+    TreeCall& create_early() {
+        TreeCall& create = add(Verb::make, during(1, 2), top, "a", one);
+        create.early = true;
+        create.client = 1;
+        add(Verb::lookup, during(3, 4), top, "a", one).client = 1;
+        lapses.saw_lapse(1, 10s);
+        return create;
+    }
+
+    void miss(Call call, std::string name) { add(Verb::lookup, call, top, std::move(name)).refusal = Errc::not_found; }
 
     TreeHistory history{top};
+    Lapses lapses;
 };
 
 TEST_F(TreeChecker, OnlyOneOfTwoRacingMakesWins) {
@@ -288,6 +323,97 @@ TEST_F(TreeChecker, UnansweredMakeMayLandLateButNotVanish) {
     EXPECT_THAT(verdict(), Accepted());
     add(Verb::list, during(7, 8), top, "");
     EXPECT_THAT(verdict(), rejected_as("list 10/"));
+}
+
+TEST_F(TreeChecker, ALapseMayUndoOnlyAChangeThatReturnedEarly) {
+    TreeCall& create = create_early();
+    miss(during(11, 12), "a");
+    EXPECT_THAT(verdict(), Accepted());
+    create.early = false;
+    EXPECT_THAT(verdict(), rejected_as("lookup 10/a"));
+    create.early = true;
+    lapses = {};
+    EXPECT_THAT(verdict(), rejected_as("lookup 10/a"));
+}
+
+TEST_F(TreeChecker, AnEarlyChangeStaysOnceAnotherClientHasSeenIt) {
+    create_early();
+    add(Verb::lookup, during(5, 6), top, "a", one);
+    miss(during(11, 12), "a");
+    EXPECT_THAT(verdict(), rejected_as("lookup 10/a"));
+}
+
+TEST_F(TreeChecker, AnEarlyChangeStaysAfterALastingOneInItsDirectory) {
+    create_early();
+    add(Verb::make, during(5, 6), top, "b", two).client = 1;
+    miss(during(11, 12), "a");
+    EXPECT_THAT(verdict(), rejected_as("lookup 10/a"));
+}
+
+TEST_F(TreeChecker, AnEarlyChangeStaysAfterASyncUnlessAnEarlierOneToldOfTheLoss) {
+    create_early();
+    miss(during(11, 12), "a");
+    Lapses told = lapses;
+    lapses.saw_sync(1, during(13, 14), {});
+    EXPECT_THAT(verdict(), rejected_as("lookup 10/a"));
+    told.saw_sync(1, during(11, 12), fail(Errc::lease_lost, "cut off"));
+    told.saw_sync(1, during(13, 14), {});
+    lapses = told;
+    EXPECT_THAT(verdict(), Accepted());
+}
+
+TEST_F(TreeChecker, AClientCannotSeeItsOwnChangeOnceAnotherHasMissedIt) {
+    create_early();
+    miss(during(5, 6), "a");
+    add(Verb::lookup, during(7, 8), top, "a", one).client = 1;
+    EXPECT_THAT(verdict(), rejected_as("lookup 10/a"));
+}
+
+TEST_F(TreeChecker, RejectsAStaleLinkCount) {
+    add(Verb::make, during(1, 2), top, "a", one).kind = InodeKind::file;
+    add(Verb::link, during(3, 4), top, "b", one).kind = InodeKind::file;
+    TreeCall& stat = add(Verb::stat, during(5, 6), {}, "", one);
+    stat.status = {.links = 2};
+    EXPECT_THAT(verdict(), Accepted());
+    stat.status = {.links = 1};
+    EXPECT_THAT(verdict(), rejected_as("stat 11"));
+}
+
+class LockChecker : public testing::Test {
+protected:
+    LockHistory::Claim& hold(std::uint64_t client, LockMode mode, int from, int to) {
+        LockHistory::Claim& claim = history.add_claim(client, {.owner = client, .mode = mode});
+        claim.call = during(from - 1, from);
+        claim.proved = from * 1s;
+        claim.kept = claim.gone_by = to * 1s;
+        return claim;
+    }
+
+    std::string verdict() { return verdict_of(history.check(lapses)); }
+
+    LockHistory history;
+    Lapses lapses;
+};
+
+TEST_F(LockChecker, AnExclusiveLockHasNoCompanyWhileItsClientHasItsLease) {
+    LockHistory::Claim& first = hold(1, LockMode::shared, 2, 9);
+    hold(2, LockMode::shared, 5, 6);
+    EXPECT_THAT(verdict(), Accepted());
+    first.lock.mode = LockMode::exclusive;
+    EXPECT_THAT(verdict(), rejected_as("was held"));
+    lapses.saw_lapse(1, 8s);
+    EXPECT_THAT(verdict(), Accepted());
+    first.proved = 7s;
+    EXPECT_THAT(verdict(), rejected_as("was held"));
+}
+
+TEST_F(LockChecker, RejectsARefusalAfterTheUnlock) {
+    hold(1, LockMode::exclusive, 2, 4);
+    const Lock wanted{.owner = 2, .mode = LockMode::shared};
+    history.saw(during(3, 5), wanted, true);
+    EXPECT_THAT(verdict(), Accepted());
+    history.saw(during(6, 7), wanted, true);
+    EXPECT_THAT(verdict(), rejected_as("nothing was in the way"));
 }
 
 }  // namespace

@@ -20,12 +20,25 @@ struct LogFile : Subject {
 Task<> append(Actor& actor, LogFile& file, Handle& handle, std::uint64_t appender, std::size_t size) {
     LogHistory::Record& record = file.history.add_record(appender, size);
     const auto offset = co_await actor.call(
-        file.by_handle(actor, fmt::format("append record {} of {}", record.number, size), &record.call),
+        file.changing(file.by_handle(actor, fmt::format("append record {} of {}", record.number, size), &record.call)),
         [&](Deadline deadline) { return handle.append(file.history.content_of(record), deadline); });
     if (!offset) co_return;
     actor.process().say(fmt::format("  record {} is at {}", record.number, *offset));
     record.offset = *offset;
     file.acknowledged = std::max(file.acknowledged, *offset + size);
+}
+
+/// Writes the first record as a small file's contents, so that appenders find them in a pack.
+Task<bool> begin_in_a_pack(Actor& actor, LogFile& file) {
+    if (actor.dice().one_in(2)) co_return true;
+    const auto handle = co_await file.open(actor, Access::write);
+    if (!handle) co_return false;
+    const std::size_t size = actor.dice().skewed(LogHistory::min_record_size, 8 * KiB);
+    LogHistory::Record& record = file.history.add_record(actor.stage().new_number(), size);
+    file.acknowledged = size;
+    const auto write = [&](Deadline deadline) { return handle->write(0, file.history.content_of(record), deadline); };
+    co_return co_await actor.call(file.changing(file.by_handle(actor, "write a record", &record.call)), write) &&
+        co_await actor.call(file.by_handle(actor, "flush"), [&](Deadline deadline) { return handle->flush(deadline); });
 }
 
 Task<> append_in_bursts(Actor& actor, LogFile& file) {
@@ -115,7 +128,7 @@ public:
     [[nodiscard]] int sessions_per_client() const override { return rotates_ ? 1 : 2; }
 
     Task<> session(Actor& actor, int lane) override {
-        LogFile* file = co_await files_.current(actor, rotates_ ? "rotated" : "log", InodeKind::file);
+        LogFile* file = co_await files_.current(actor, rotates_ ? "rotated" : "log", InodeKind::file, begin_in_a_pack);
         if (file == nullptr) co_return;
         if (rotates_ && actor.dice().one_in(4)) {
             co_await file->truncate(actor, 0, file->history.add_cut());

@@ -12,14 +12,20 @@ namespace gabion::sim {
 template <class Item>
 class Series {
 public:
-    /// The one in use, which is made if need be. Null if that failed.
-    Task<Item*> current(Actor& actor, std::string_view stem, InodeKind kind) {
+    /// The one in use, which is made if need be. Null if that failed, or `prepare` did.
+    Task<Item*> current(Actor& actor, std::string_view stem, InodeKind kind,
+                        Task<bool> (*prepare)(Actor&, Item&) = nullptr) {
         if (needs_another()) {
             const auto subject = co_await Subject::make(actor, stem, kind);
+            if (!subject) co_return nullptr;
+            Item item(*subject, actor.dice().roll());
+            if (prepare != nullptr && !co_await prepare(actor, item)) co_return nullptr;
             // Another client may have been quicker, and the point is to share.
-            if (subject && needs_another()) items_.emplace_back(*subject, actor.dice().roll());
+            if (needs_another()) items_.push_back(std::move(item));
         }
-        co_return needs_another() ? nullptr : &items_.back();
+        if (needs_another()) co_return nullptr;
+        Item& item = items_.back();
+        co_return co_await item.come_across(actor) ? &item : nullptr;
     }
 
     std::deque<Item>& all() { return items_; }

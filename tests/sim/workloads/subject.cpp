@@ -9,16 +9,31 @@ Task<std::optional<Subject>> Subject::make(Actor& actor, std::string_view stem, 
     });
     if (!made) co_return std::nullopt;
     actor.process().say(fmt::format("{} is inode {}", name, raw(made->attributes.inode)));
-    co_return Subject{name, made->attributes.inode};
+    co_return Subject{.name = name, .inode = made->attributes.inode, .known_to = {actor.number()}};
+}
+
+Task<bool> Subject::come_across(Actor& actor) {
+    if (known_to.contains(actor.number())) co_return true;
+    const auto found = co_await actor.call(by_number("lookup"), [&](Deadline deadline) {
+        return actor.kernel().lookup(scope(), directory, name, deadline);
+    });
+    if (found) known_to.insert(actor.number());
+    co_return found.has_value();
 }
 
 Request Subject::by_number(const std::string& verb, Call* call) const {
-    return {fmt::format("{} ({})", verb, name), call, [this](Errc code) { return doomed && code == Errc::not_found; }};
+    return {fmt::format("{} ({})", verb, name), call,
+            [this](Errc code) { return (doomed || fragile) && code == Errc::not_found; }};
 }
 
 Request Subject::by_handle(const Actor& actor, const std::string& verb, Call* call) const {
     Request request = by_number(verb, call);
     if (!actor.troubled()) request.expected = nullptr;
+    return request;
+}
+
+Request Subject::changing(Request request) const {
+    request.changes = scope();
     return request;
 }
 
@@ -38,24 +53,27 @@ Task<Result<Buffer>> Subject::read(Actor& actor, client::Handle& handle, std::ui
 }
 
 Task<std::optional<std::uint64_t>> Subject::size(Actor& actor, Call& call) const {
-    const auto stat = co_await actor.call(by_number("stat", &call),
-                                          [&](Deadline deadline) { return actor.core().stat(inode, deadline); });
+    const auto stat = co_await actor.call(
+        by_number("stat", &call), [&](Deadline deadline) { return actor.kernel().stat(scope(), inode, deadline); });
     if (!stat) co_return std::nullopt;
-    actor.process().say(fmt::format("  size {}", stat->attributes.size));
-    co_return stat->attributes.size;
+    actor.process().say(fmt::format("  size {}", stat->size));
+    co_return stat->size;
 }
 
 Task<> Subject::truncate(Actor& actor, std::uint64_t size, Call& call) const {
-    std::ignore = co_await actor.call(by_number(fmt::format("truncate to {}", size), &call), [&](Deadline deadline) {
-        return actor.core().set_attributes(inode, {.size = size}, deadline);
-    });
+    std::ignore = co_await actor.call(
+        changing(by_number(fmt::format("truncate to {}", size), &call)),
+        [&](Deadline deadline) { return actor.core().set_attributes(inode, {.size = size}, deadline); });
 }
 
 Task<> Subject::unlink_now_and_then(Actor& actor) {
-    if (doomed || !actor.stage().plan().workloads.contains(Work::unlink) || !actor.dice().one_in(40)) co_return;
+    if (doomed || directory != root_inode || !actor.stage().plan().workloads.contains(Work::unlink) ||
+        !actor.dice().one_in(40))
+        co_return;
     doomed = true;
-    std::ignore = co_await actor.call(
-        {"unlink " + name}, [&](Deadline deadline) { return actor.core().unlink(root_inode, name, deadline); });
+    std::ignore = co_await actor.call(changing({"unlink " + name}), [&](Deadline deadline) {
+        return actor.core().unlink(root_inode, name, deadline);
+    });
 }
 
 }  // namespace gabion::sim

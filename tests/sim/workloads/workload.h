@@ -23,9 +23,11 @@ public:
     virtual Task<Result<>> audit(Actor& auditor) = 0;
 };
 
-/// These serve Work::append and Work::rotate, Work::own and Work::shared, and Work::names.
+/// These serve Work::append and Work::rotate, Work::own and Work::shared, and the rest in their order.
 std::unique_ptr<Workload> make_log_workload(Work work);
 std::unique_ptr<Workload> make_file_workload(Work work);
 std::unique_ptr<Workload> make_tree_workload();
+std::unique_ptr<Workload> make_small_file_workload();
+std::unique_ptr<Workload> make_lock_workload();
 
 }  // namespace gabion::sim

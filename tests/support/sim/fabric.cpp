@@ -23,6 +23,11 @@ void Fabric::partition(std::span<Process* const> left, std::span<Process* const>
     }
 }
 
+void Fabric::mend(Process& from, Process& to) {
+    cuts_.erase({&from, &to});
+    retransmit();
+}
+
 void Fabric::heal() {
     cuts_.clear();
     retransmit();

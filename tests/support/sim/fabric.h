@@ -48,7 +48,8 @@ public:
     /// Cuts every way between the two groups, in both directions.
     void partition(std::span<Process* const> left, std::span<Process* const> right, Cut how = Cut::stall);
 
-    /// Undoes every cut.
+    /// Undoes one cut, or every cut.
+    void mend(Process& from, Process& to);
     void heal();
 
     void set_latency(Latency latency) { latency_ = latency; }

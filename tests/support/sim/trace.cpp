@@ -27,6 +27,7 @@ void Trace::say(std::string_view who, std::string_view line, Verbosity shown_at)
     absorb(bytes_of(who));
     absorb(bytes_of(line));
     if (verbosity_ >= shown_at) print(who, line);
+    if (watcher_) watcher_(who, line);
 }
 
 void Trace::record(std::string_view who, const Step& step) {
@@ -50,6 +51,7 @@ void Trace::record(std::string_view who, const Step& step) {
 void Trace::probe(std::string_view who, std::string_view name) {
     ++probes_[std::string(name)];
     record(who, {.verb = "probe", .subject = name});
+    if (watcher_) watcher_(who, name);
 }
 
 std::uint64_t Trace::reached(std::string_view probe) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -40,6 +41,11 @@ public:
     void record(std::string_view who, const Step& step);
     void probe(std::string_view who, std::string_view name);
 
+    /// Has `watcher` told of each probe and line, in place of the last one. It runs inside the speaker's turn.
+    void watch(std::function<void(std::string_view who, std::string_view words)> watcher) {
+        watcher_ = std::move(watcher);
+    }
+
     [[nodiscard]] std::uint64_t hash() const { return hash_; }
     [[nodiscard]] const Probes& probes() const { return probes_; }
     [[nodiscard]] std::uint64_t reached(std::string_view probe) const;
@@ -53,6 +59,7 @@ private:
     Verbosity verbosity_;
     std::uint64_t hash_ = 0;
     Probes probes_;
+    std::function<void(std::string_view, std::string_view)> watcher_;
 };
 
 /// A world's time as traces and failure messages show it.
