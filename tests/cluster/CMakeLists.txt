@@ -1,2 +1,3 @@
-gabion_test(cluster_tests TIMEOUT 400 SOURCES *.cpp LINKS gabion_cluster_fixture gabion_client)
+gabion_test(cluster_tests TIMEOUT 400 SOURCES *.cpp LINKS gabion_cluster_fixture gabion_client gabion_sim_world)
+set_source_files_properties(applications_test.cpp PROPERTIES COMPILE_DEFINITIONS GABION_COMPILER="${CMAKE_CXX_COMPILER}")
 add_dependencies(cluster_tests gabion)

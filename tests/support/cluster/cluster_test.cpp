@@ -51,6 +51,11 @@ bool ClusterTest::fuse_available() {
     return available;
 }
 
+bool ClusterTest::maps_without_page_cache() {
+    utsname system{};
+    return uname(&system) == 0 && strverscmp(system.release, "6.6") >= 0;
+}
+
 void ClusterTest::up(const Words& options) {
     Words arguments{"local", "up", directory()};
     arguments.insert(arguments.end(), options.begin(), options.end());
@@ -162,11 +167,6 @@ void MountTest::SetUp() {
     a = directory() / "mnt";
     if (status_of(a).st_dev == status_of(directory()).st_dev) throw std::runtime_error("`local up` mounted nothing");
     b = mount("b");
-}
-
-bool EitherCacheTest::may_map_shared() {
-    utsname system{};
-    return GetParam() || (uname(&system) == 0 && strverscmp(system.release, "6.6") >= 0);
 }
 
 void EitherCacheTest::SetUp() {

@@ -30,6 +30,9 @@ protected:
     /// Whether this user can mount a FUSE file system here, found without any code of ours.
     static bool fuse_available();
 
+    /// Before Linux 6.6, a shared mapping takes a mount with -o page_cache.
+    static bool maps_without_page_cache();
+
     /// An empty folder for the test's own files. A process whose id is in NAME/pid here is treated as a server.
     [[nodiscard]] const std::filesystem::path& scratch() const { return scratch_.path(); }
 
@@ -99,8 +102,7 @@ public:
 protected:
     void SetUp() override;
 
-    /// Before Linux 6.6 it takes the page cache.
-    [[nodiscard]] static bool may_map_shared();
+    [[nodiscard]] static bool may_map_shared() { return GetParam() || maps_without_page_cache(); }
 };
 
 }  // namespace gabion::test

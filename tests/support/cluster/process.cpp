@@ -137,6 +137,12 @@ bool is_running(pid_t pid) {
     return std::strtol(status_field(pid, "Threads").c_str(), nullptr, 10) > 1;
 }
 
+bool is_waiting_for_mount(pid_t pid) {
+    std::string function;
+    std::ifstream(fmt::format("/proc/{}/wchan", pid)) >> function;
+    return function.contains("request_wait_answer");
+}
+
 void expect_no_crash(const std::string& source, const std::string& text) {
     for (const char* mark : {"Sanitizer:", "runtime error:", "gabion: bug at", "terminate called", "Assertion `"}) {
         if (const std::size_t at = text.find(mark); at != std::string::npos) {

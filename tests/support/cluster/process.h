@@ -81,6 +81,9 @@ std::string status_field(pid_t pid, const std::string& name);
 /// False once every thread of the process has ended, even if nobody has reaped it.
 [[nodiscard]] bool is_running(pid_t pid);
 
+/// Whether the process or thread is in a call that a FUSE mount has yet to answer.
+[[nodiscard]] bool is_waiting_for_mount(pid_t pid);
+
 /// Fails the test if `text`, which `source` wrote, holds a sanitizer's report or a failed assertion.
 void expect_no_crash(const std::string& source, const std::string& text);
 
