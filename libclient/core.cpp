@@ -63,9 +63,9 @@ Task<Result<Outcome>> make_and_hold(Parts& parts, std::shared_ptr<Workspace> spa
     co_return outcome;
 }
 
-Task<Result<Outcome>> set_attributes_once(std::shared_ptr<OpenFile> file, std::shared_ptr<void> /*kept*/,
-                                          SetAttributes wanted, Deadline deadline) {
-    co_return co_await file->set_attributes(std::move(wanted), deadline);
+Task<Result<Outcome>> set_attributes_once(std::shared_ptr<OpenFile> file, std::shared_ptr<Session> session,
+                                          std::shared_ptr<void> /*kept*/, SetAttributes wanted, Deadline deadline) {
+    co_return co_await file->set_attributes(std::move(session), std::move(wanted), deadline);
 }
 
 /// The attributes after a change. That is made, so no failure from here on may say otherwise.
@@ -233,10 +233,16 @@ Task<Result<std::unique_ptr<Handle>>> Core::open(InodeId inode, Access access, D
     }
 }
 
-Task<Result<Stat>> Core::set_attributes(InodeId inode, AttributeChanges changes, Deadline deadline) {
+Task<Result<Stat>> Core::set_attributes(InodeId inode, AttributeChanges changes, Deadline deadline,
+                                        const Handle* through) {
     CO_TRY(posix::check_changes(changes));
+    // Asked for each attempt, since that is when the client learns whether it still has its lease.
+    const auto has_lost_locks = [&] {
+        return through != nullptr && through->opening_->lock_losses_seen != parts_->files.lock_losses;
+    };
     std::optional<Stat> changed;
     const auto run = [&](Workspace& space) -> Task<Result<ahead::Number>> {
+        if (has_lost_locks()) co_return std::nullopt;
         const ahead::Number number = CO_TRY(co_await ahead::set_attributes(space, inode, changes, deadline));
         if (number) changed = Stat{space.names.known_view(inode).attributes};
         co_return number;
@@ -248,11 +254,15 @@ Task<Result<Stat>> Core::set_attributes(InodeId inode, AttributeChanges changes,
     if (changes.modified && !cached_stat(*parts_, inode))
         wanted.tail = CO_TRY(co_await describe(*parts_, inode, "", deadline)).tail;
     const std::uint64_t delegations_ended = parts_->files.delegations_ended;
-    const auto attempt = [&](const std::shared_ptr<Workspace>& /*space*/, std::shared_ptr<void> kept) {
-        return parts_->files.detached(set_attributes_once(parts_->files.get(inode), std::move(kept), wanted, deadline),
-                                      deadline);
+    bool refused = false;
+    const auto attempt = [&](std::shared_ptr<Workspace> space, std::shared_ptr<void> kept) -> Task<Result<Outcome>> {
+        refused = has_lost_locks();
+        if (refused) co_return Outcome{};
+        co_return co_await parts_->files.detached(
+            set_attributes_once(parts_->files.get(inode), space->session, std::move(kept), wanted, deadline), deadline);
     };
     const Outcome outcome = CO_TRY(co_await put_to_masters(*parts_, wanted, deadline, attempt));
+    if (refused) co_return HeldFile::locks_lost();
     co_return co_await stat_after(*parts_, outcome.inodes.at(0), delegations_ended, deadline);
 }
 

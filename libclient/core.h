@@ -103,6 +103,8 @@ public:
     Task<Result<std::optional<Lock>>> find_lock(Lock wanted, Deadline deadline);
 
 private:
+    friend class Core;
+
     std::unique_ptr<Opening> opening_;
 };
 
@@ -165,7 +167,9 @@ public:
 
     Task<Result<std::unique_ptr<Handle>>> open(InodeId inode, Access access, Deadline deadline);
     /// Extended attributes are changed here too. ACLs and the mode are kept in step.
-    Task<Result<Stat>> set_attributes(InodeId inode, AttributeChanges changes, Deadline deadline);
+    /// A change that is made `through` a handle is refused when its writes would be, after a loss of locks.
+    Task<Result<Stat>> set_attributes(InodeId inode, AttributeChanges changes, Deadline deadline,
+                                      const Handle* through = nullptr);
     /// How many copies the file has, or what is made in the directory will have. Setting it for a file also changes
     /// the chunks it has, in the background.
     Task<Result<std::uint32_t>> copies(InodeId inode, Deadline deadline);

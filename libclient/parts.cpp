@@ -10,6 +10,7 @@ Parts::Parts(const Env& env, const ClientSettings& settings)
       service_(env.loop) {
     service_.on(*this, &Parts::recall);
     service_.on(*this, &Parts::invalidate);
+    files.pack_file = std::bind_front(&Parts::pack_file, this);
 }
 
 Task<Result<std::shared_ptr<Workspace>>> Parts::workspace(Deadline deadline) {
@@ -64,6 +65,12 @@ Task<Result<std::vector<InodeId>>> Parts::invalidate(Invalidate request) {
     co_return dropped;
 }
 
+Task<Result<>> Parts::pack_file(const Session& session, Attributes attributes, std::uint32_t copies, Buffer bytes) {
+    const std::shared_ptr<Workspace> space = CO_TRY(co_await workspace(never));
+    if (space->session.get() != &session) co_return Session::lost();
+    co_return co_await space->stream.store_held(attributes, copies, std::move(bytes));
+}
+
 void Parts::absorb(const InodeView& view) const {
     if (const auto file = files.find(view.id())) file->absorb(view);
     if (current) current->names.forget_inode(view.id());
@@ -72,6 +79,7 @@ void Parts::absorb(const InodeView& view) const {
 void Parts::note_lost_session() {
     files.note_lost_session();
     if (!current || !current->session->is_lost() || std::exchange(current->abandoned, true)) return;
+    current->small_files.store_all();
     if (!current->stream.is_durable(current->stream.pushed())) {
         lost_changes = true;
         context.env.log.warning("the last files that this client made or removed may have been undone with its lease");

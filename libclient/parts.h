@@ -22,6 +22,7 @@ private:
     Task<> dispatch(Incoming incoming);
     Task<Result<Done>> recall(Recall notice);
     Task<Result<std::vector<InodeId>>> invalidate(Invalidate request);
+    Task<Result<>> pack_file(const Session& session, Attributes attributes, std::uint32_t copies, Buffer bytes);
     void absorb(const InodeView& view) const;
     void note_lost_session();
 

@@ -26,6 +26,7 @@ static_assert(tuning_table.size() * sizeof(std::uint64_t) == sizeof(Tuning), "ev
 constexpr auto client_table = std::to_array<Knob<ClientSettings>>({
     {"write_buffer_size", &ClientSettings::write_buffer_size, {Unit::bytes, 4 * MiB, 64 * GiB}},
     {"read_buffer_size", &ClientSettings::read_buffer_size, {Unit::bytes, 4 * MiB, 64 * GiB}},
+    {"names_cached", &ClientSettings::names_cached, {Unit::count, 1024, 100'000'000}},
     {"piece_size", &ClientSettings::piece_size, {Unit::bytes, 64 * KiB, 4 * MiB, block_size}},
 });
 

@@ -40,14 +40,19 @@ struct LeaseTerms {
 
     std::uint64_t chunk_size = 0;
 
-    GABION_FIELDS(client, length, chunk_size)
+    std::uint32_t copies = 0;  ///< Of a file that has no number of its own.
+
+    GABION_FIELDS(client, length, chunk_size, copies)
 };
 
 struct BeginLease {
     GABION_REQUEST(begin_lease, LeaseTerms)
     std::string label;
+    /// The caller's lease that has ended, if any. Its log is replayed first, or the caller would miss inodes that it
+    /// made.
+    ClientId predecessor{};
 
-    GABION_FIELDS(label)
+    GABION_FIELDS(label, predecessor)
 };
 
 /// Like every request that names a client, it fails with Errc::lease_lost once that client's lease has ended.

@@ -34,6 +34,9 @@ public:
     Lease& lease;
     std::function<Task<>(Recalled)> drop_caches;
 
+    /// As Stream::store_held, in that session's stream.
+    std::function<Task<Result<>>(const Session&, Attributes, std::uint32_t, Buffer)> pack_file;
+
     /// How many sessions have ended with locks. A lock on one file may have guarded the writes to any other.
     std::uint64_t lock_losses = 0;
 

@@ -71,6 +71,10 @@ Result<> HeldFile::check_locks(bool for_writing) const {
     if (own_lock_losses_seen_ == file_->locks.losses() &&
         (!for_writing || lock_losses_seen_ == file_->table().lock_losses))
         return {};
+    return locks_lost();
+}
+
+std::unexpected<Error> HeldFile::locks_lost() {
     return fail(Errc::lease_lost, "this client's locks ended with its lease; open the file again");
 }
 

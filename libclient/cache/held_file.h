@@ -13,6 +13,8 @@ public:
     HeldFile& operator=(const HeldFile&) = delete;
     ~HeldFile();
 
+    static std::unexpected<Error> locks_lost();
+
     [[nodiscard]] OpenFile& file() const { return *file_; }
 
     Task<Result<Buffer>> read(std::uint64_t offset, std::size_t size, Deadline deadline);

@@ -61,6 +61,7 @@ void OpenFile::adopt(std::shared_ptr<Session> session, const InodeView& view) {
     hold_ = view.hold;
     tenure_->reset(hold_.delegated);
     if (hold_.delegated) attributes_ = view.attributes;
+    copies_ = view.copies;
     last_attempt_ = table_.context.env.loop.now();
 }
 
@@ -99,10 +100,23 @@ void OpenFile::note_write(std::uint64_t offset, std::uint64_t size) {
     tenure_->unreported.overwrote = true;
     tenure_->unreported.modified = table_.context.env.loop.wall_time();
     if (!attributes_) return;
+    if (attributes_->size == 0 && size > 0 && is_exclusive())
+        tenure_->writer.offer_packer(std::bind_front(&OpenFile::pack, this));
     if (size > 0) attributes_->size = std::max(attributes_->size, offset + size);
     // At most, until the chunks have said how much of it was new.
     attributes_->allocated = std::min(attributes_->size, attributes_->allocated + round_up(size, block_size));
     attributes_->modified = attributes_->changed = tenure_->unreported.modified;
+}
+
+Task<Result<>> OpenFile::pack(Buffer bytes) {
+    // This runs among the tenure's own tasks, so it must not keep the tenure alive.
+    Tenure* tenure = tenure_.get();
+    const Session& session = tenure->io.session();
+    const Result<> stored = co_await table_.pack_file(
+        session, attributes_.value(), copies_ == 0 ? session.default_copies() : copies_, std::move(bytes));
+    tenure->layout.reset(true);
+    table_.context.env.log.probe("held file packed");
+    co_return stored;
 }
 
 void OpenFile::absorb(const InodeView& view) {
@@ -175,6 +189,7 @@ Task<Result<Outcome>> OpenFile::try_acquire(HoldWish wish) {
         const auto measured = co_await measure(tenure_->io, view, table_.context.env.loop.after(measure_limit));
         tenure_->reset(measured.has_value());
         if (measured) attributes_ = measured->first;
+        copies_ = view.copies;
         recalled_ = !measured;
     }
     hold_ = view.hold;
@@ -208,8 +223,8 @@ Task<> OpenFile::give_up(HoldMode kept) {
     last_attempt_ = table_.context.env.loop.now();
 }
 
-Task<Result<Outcome>> OpenFile::set_attributes(SetAttributes change, Deadline deadline) {
-    std::shared_ptr<Session> session = CO_TRY(co_await table_.lease.session(deadline));
+Task<Result<Outcome>> OpenFile::set_attributes(std::shared_ptr<Session> session, SetAttributes change,
+                                               Deadline deadline) {
     const Semaphore::Permit no_mutations = co_await gate_.acquire(1, deadline);
     const std::shared_ptr<Tenure> tenure = tenure_;
     if (!no_mutations || (tenure && !co_await tenure->drain(deadline)))

@@ -60,7 +60,7 @@ public:
     void hurry() { hurried_ = true; }
 
     /// One attempt, after all that was written before.
-    Task<Result<Outcome>> set_attributes(SetAttributes change, Deadline deadline);
+    Task<Result<Outcome>> set_attributes(std::shared_ptr<Session> session, SetAttributes change, Deadline deadline);
 
     FileLocks locks;
 
@@ -86,6 +86,7 @@ private:
     [[nodiscard]] bool suits(Access access) const;
     void begin_tenure(std::shared_ptr<Session> session);
     void note_loss(const Error& error);
+    Task<Result<>> pack(Buffer bytes);
     Task<> keep(std::shared_ptr<OpenFile> self);
     Task<> acquire();
     Task<Result<Outcome>> try_acquire(HoldWish wish);
@@ -98,6 +99,7 @@ private:
     std::shared_ptr<Tenure> tenure_;
     HoldWish hold_;  ///< As the master has it.
     std::optional<Attributes> attributes_;
+    std::uint32_t copies_ = 0;  ///< As the master has it, while there are `attributes_`.
     std::optional<Error> refusal_;
     bool keeping_ = false;
     bool hurried_ = false;

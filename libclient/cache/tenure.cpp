@@ -13,6 +13,7 @@ void Tenure::reset(bool delegated) {
     io.forget_places();
     layout.reset(delegated);
     read_ahead.forget();
+    writer.offer_packer({});
     if (appends.idle()) appends.forget_open_chunk();
 }
 

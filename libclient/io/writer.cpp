@@ -76,6 +76,7 @@ void Writer::start_ready() {
         };
         if ((gathering_ && &next == &pieces_.back()) || std::any_of(pieces_.begin(), first_waiting_, is_in_the_way))
             return;
+        packer_ = {};
         tasks_.spawn(carry(first_waiting_));
     }
 }
@@ -85,12 +86,15 @@ Task<bool> Writer::drain(Deadline deadline, std::uint64_t offset, std::uint64_t 
                                            [&](const Piece& piece) { return piece.overlaps(offset, end); });
     if (last == pieces_.rend()) co_return true;
     const std::uint64_t number = last->number;
+    if (packer_ && gathering_ && pieces_.size() == 1 && last->offset == 0 && last->size <= io_.session().packed_limit())
+        last->packer = packer_;
     if (number == last_number_) release_gathered();
     co_return co_await progressed_.until([&] { return pieces_.empty() || pieces_.front().number > number; }, deadline);
 }
 
 Task<> Writer::carry(Pieces::iterator piece) {
-    Result<> written = co_await write(piece->offset, piece->bytes.slice(0, piece->size));
+    const Buffer bytes = piece->bytes.slice(0, piece->size);
+    Result<> written = co_await (piece->packer ? piece->packer(bytes) : write(piece->offset, bytes));
     if (piece->completion) {
         piece->completion->set(std::move(written));
     } else if (!written) {

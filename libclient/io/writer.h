@@ -28,6 +28,11 @@ public:
     void write_behind(std::uint64_t offset, Buffer data, Semaphore::Permit credit);
     Completion write_through(std::uint64_t offset, Buffer data, Semaphore::Permit credit);
 
+    /// For a file that is empty. If what is written next is small, starts at zero and is drained before more follows,
+    /// it is given to `packer`, and so needs no chunk of its own.
+    using Packer = std::function<Task<Result<>>(Buffer)>;
+    void offer_packer(Packer packer) { packer_ = std::move(packer); }
+
     /// Returns once the writes taken so far that touch the range have ended. False if the deadline came first.
     Task<bool> drain(Deadline deadline, std::uint64_t offset = 0, std::uint64_t end = max_file_size);
 
@@ -44,9 +49,10 @@ private:
         Buffer bytes;  ///< May be larger than `size` while it gathers.
         std::vector<Semaphore::Permit> credit;
         std::optional<Completion> completion;
+        Packer packer;
 
         [[nodiscard]] bool overlaps(std::uint64_t begin, std::uint64_t end) const {
-            return offset < end && begin < offset + size;
+            return packer || (offset < end && begin < offset + size);
         }
     };
     using Pieces = std::list<Piece>;
@@ -66,6 +72,7 @@ private:
     Layout& layout_;
     Unreported& unreported_;
     std::function<void(const Error&)> on_failure_;
+    Packer packer_;
     Pieces pieces_;  ///< Those under way, then those that wait.
     Pieces::iterator first_waiting_ = pieces_.end();
     std::uint64_t last_number_ = 0;

@@ -28,7 +28,8 @@ Task<Result<>> Lease::stop(Deadline deadline) {
 
 Task<Result<>> Lease::begin(Deadline deadline) {
     const Instant asked = env_.loop.now();
-    const LeaseTerms terms = CO_TRY(co_await masters_.call(BeginLease{label_}, deadline));
+    const LeaseTerms terms =
+        CO_TRY(co_await masters_.call(BeginLease{label_, session_ ? session_->id() : ClientId{}}, deadline));
     length_ = terms.length;
     const auto on_lost = [this] {
         lost_.notify();

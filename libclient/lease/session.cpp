@@ -3,13 +3,7 @@
 namespace gabion::client {
 
 Session::Session(Loop& loop, MasterLink& masters, const LeaseTerms& terms, Instant end, Listeners listeners)
-    : loop_(loop),
-      masters_(masters),
-      id_(terms.client),
-      chunk_size_(terms.chunk_size),
-      end_(end),
-      listeners_(std::move(listeners)),
-      tasks_(loop) {
+    : loop_(loop), masters_(masters), terms_(terms), end_(end), listeners_(std::move(listeners)), tasks_(loop) {
     tasks_.spawn(send_changes(ChangeQueue::ordinary));
     tasks_.spawn(send_changes(ChangeQueue::prompt));
 }

@@ -23,7 +23,12 @@ public:
 
     Session(Loop& loop, MasterLink& masters, const LeaseTerms& terms, Instant end, Listeners listeners);
 
-    [[nodiscard]] std::uint64_t chunk_size() const { return chunk_size_; }
+    [[nodiscard]] ClientId id() const { return terms_.client; }
+    [[nodiscard]] std::uint64_t chunk_size() const { return terms_.chunk_size; }
+    [[nodiscard]] std::uint32_t default_copies() const { return terms_.copies; }
+
+    /// The largest file that may go in a pack.
+    [[nodiscard]] std::uint64_t packed_limit() const { return std::min(max_packed_size, chunk_size() / 4); }
 
     /// Until when no master will give this client's delegations to another.
     [[nodiscard]] Instant end() const { return lost_ ? Instant::min() : end_; }
@@ -35,7 +40,7 @@ public:
     /// Asks the leading master in this client's name, and again for as long as it says "not yet".
     template <class Request>
     Task<Result<typename Request::Reply>> call(Request request, Deadline deadline) {
-        if constexpr (requires { request.client; }) request.client = id_;
+        if constexpr (requires { request.client; }) request.client = terms_.client;
         while (!lost_) {
             auto reply = co_await masters_.call(request, deadline);
             if (failed_with(reply, Errc::lease_lost)) lose();
@@ -76,8 +81,7 @@ private:
 
     Loop& loop_;
     MasterLink& masters_;
-    ClientId id_;
-    std::uint64_t chunk_size_;
+    LeaseTerms terms_;
     Instant end_;
     bool lost_ = false;
     Listeners listeners_;

@@ -164,6 +164,7 @@ Task<Result<Number>> rename(Workspace& space, Rename change, Deadline deadline) 
 
 Task<Result<Number>> set_attributes(Workspace& space, InodeId inode, AttributeChanges changes, Deadline deadline) {
     if (!space.stream.has_room()) CO_TRY(co_await space.stream.await_room(deadline));
+    space.names.trim();
     SmallFile* open = space.small_files.find(inode);
     const bool may_return_early = open != nullptr && open->has_writer();
     if (may_return_early && !changes.xattr) {
@@ -180,6 +181,7 @@ Task<Result<Number>> set_attributes(Workspace& space, InodeId inode, AttributeCh
 
     const WallTime now = space.context.env.loop.wall_time();
     CO_TRY(posix::change_attributes(*view, changes, now));
+    if (changes.xattr) space.names.note_growth(*view);
     directory->last_change = push(space, unit, SetAttributes{inode, std::move(changes)}, now);
     if (CachedFile* file = space.names.find_file(inode)) file->last_change = directory->last_change;
     co_return may_return_early ? 0 : directory->last_change;

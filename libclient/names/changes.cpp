@@ -66,6 +66,7 @@ Task<Result<Outcome>> attempt_once(Parts& parts, const Change& change, Subjects&
         own != nullptr && own->tenancy != Tenancy::shared) {
         subjects.inodes.push_back(outcome.obstacle->inode);
     } else {
+        if (const auto file = parts.files.find(outcome.obstacle->inode); file && file->is_exclusive()) file->recall();
         CO_TRY(co_await parts.lease.make_way(*outcome.obstacle, deadline));
     }
     co_return outcome;

@@ -205,10 +205,9 @@ Task<> Claims::give_back(std::vector<InodeId> directories) {
         last_change = std::max(last_change, space_.names.record(id).last_change);
     }
     if (!co_await space_.stream.await_applied(last_change, never)) co_return;
-    for (const InodeId id : directories) {
-        space_.names.record(id).tenancy = Tenancy::releasing;
-        space_.names.freshness().spoil(id);
-    }
+    for (const InodeId id : directories) space_.names.record(id).tenancy = Tenancy::releasing;
+    // Until the masters have applied this, they go on calling their answers delegated, whatever change is to follow.
+    const std::shared_ptr<void> mark = space_.names.freshness().mark_changing(directories);
     if (!co_await space_.session->submit(Release{directories}, ChangeQueue::prompt, never)) co_return;
     for (const InodeId id : directories) space_.names.record(id).tenancy = Tenancy::shared;
     --under_way_;

@@ -179,6 +179,8 @@ void NameCache::remove_name(CachedDirectory& directory, const std::string& name,
     }
 }
 
+void NameCache::note_growth(const InodeView& view) { weight_ += extra_weight(view); }
+
 void NameCache::note_gone(InodeId id, std::uint64_t change) {
     if (!is_gone(id)) gone_order_.emplace_back(change, *gone_.insert(id).first);
     directories_.erase(id);

@@ -86,6 +86,7 @@ public:
     /// For changes that run ahead. `add` takes an inode that is new, or has been taken out by `remove_name`.
     void add(CachedDirectory& directory, InodeView view, std::uint64_t change);
     void remove_name(CachedDirectory& directory, const std::string& name, std::uint64_t change);
+    void note_growth(const InodeView& view);
     void note_gone(InodeId id, std::uint64_t change);
 
     /// These leave alone what is under an exclusive delegation.

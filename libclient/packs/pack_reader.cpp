@@ -63,8 +63,9 @@ Task<Result<Buffer>> PackReader::read(Range range, Deadline deadline) {
 
 Task<Result<>> PackReader::fetch_run(std::vector<Range> run, Deadline deadline) {
     const PackPlace first = run.front().place;
-    const Buffer bytes =
-        CO_TRY(co_await read({first, run.back().place.offset + run.back().size - first.offset}, deadline));
+    std::uint64_t end = 0;
+    for (const Range& range : run) end = std::max(end, range.place.offset + range.size);
+    const Buffer bytes = CO_TRY(co_await read({first, end - first.offset}, deadline));
     for (const Range& range : run)
         keep(range.place, Buffer::copy_of(bytes.span().subspan(range.place.offset - first.offset, range.size)), true);
     co_return {};

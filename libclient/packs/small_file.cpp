@@ -99,7 +99,7 @@ Task<Result<std::optional<Buffer>>> SmallFile::read(std::uint64_t offset, std::s
 }
 
 bool SmallFile::fits(std::uint64_t offset, std::uint64_t end) const {
-    return end <= space_->stream.max_contents() &&
+    return end <= space_->session->packed_limit() &&
            offset < (contents_ ? contents_->size() : view_.attributes.size) + max_gap;
 }
 
@@ -187,10 +187,11 @@ Task<Result<>> SmallFile::flush(Deadline deadline) {
     store();
     const Result<> durable = co_await space_->stream.await_durable(last_change(), deadline);
     if (!failed_with(durable, Errc::lease_lost)) co_return durable;
-    // The promotion hands the loss out.
+    // The promotion hands the loss out to those that write.
+    const bool is_handed_out = has_writer();
     if (const Result<> promoted = co_await promote(deadline); failed_with(promoted, Errc::timed_out))
         co_return promoted;
-    co_return has_writer() || openings_.empty() ? Result<>() : durable;
+    co_return is_handed_out ? Result<>() : durable;
 }
 
 void SmallFile::begin_promotion() {

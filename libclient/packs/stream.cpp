@@ -5,6 +5,7 @@ namespace {
 
 /// A commit costs three masters far more than a change in it does, so those that nobody needs yet are gathered.
 constexpr Duration gather_time = 10ms;
+constexpr Duration gather_time_once_logged = 50ms;
 
 constexpr std::size_t max_backlog = 1024;
 constexpr std::uint64_t max_backlog_bytes = 16 * MiB;
@@ -16,6 +17,11 @@ constexpr Duration pack_idle = 5s;
 constexpr int waits_for_a_log = 8;
 constexpr Duration soon = 50ms;
 
+/// Every later change waits behind a frame, so a pack that does not take it in this time is left for a new one. The
+/// time doubles with each that is.
+constexpr Duration frame_patience = 3s;
+constexpr int max_doublings = 5;
+
 /// A frame's header, and that of its log.
 constexpr std::size_t frame_overhead = PackFrame::encoded_size + 16;
 
@@ -26,8 +32,6 @@ Stream::Stream(Context& context, const std::shared_ptr<Session>& session)
     tasks_.spawn(send_to_masters());
     tasks_.spawn(write_to_pack());
 }
-
-std::uint64_t Stream::max_contents() const { return std::min(max_packed_size, io_.session().chunk_size() / 4); }
 
 bool Stream::has_room() const { return entries_.size() < max_backlog && backlog_bytes_ < max_backlog_bytes; }
 
@@ -90,6 +94,22 @@ Task<Result<>> Stream::close(Deadline deadline) {
     co_return co_await await([this] { return !closing_; }, deadline);
 }
 
+Task<Result<>> Stream::store_held(Attributes attributes, std::uint32_t copies, Buffer bytes) {
+    const auto stored = std::make_shared<Result<PackPlace>>();
+    attributes.size = bytes.size();
+    const std::uint64_t number =
+        push({attributes.changed, Rewrite{attributes, PackPlace{}}}, copies,
+             {std::move(bytes), [stored](const Result<PackPlace>& place) { *stored = place; }});
+    CO_TRY(co_await await_applied(number, never));
+    CO_TRY(*stored);
+    co_return {};
+}
+
+Instant Stream::batch_due() {
+    const Instant due = entries_.front().pushed + gather_time_once_logged;
+    return is_durable(pushed()) ? due : std::min(due, entry(std::max(applied_, logged_) + 1).pushed + gather_time);
+}
+
 ApplyAhead Stream::take_batch() {
     ApplyAhead batch{.part = {.first = applied_ + 1}};
     std::size_t bytes = 0;
@@ -111,9 +131,9 @@ Task<> Stream::send_to_masters() {
             co_await for_masters_.wait();
             continue;
         }
-        const Instant due = entries_.front().pushed + gather_time;
+        const Instant due = batch_due();
         if (wanted_applied_ <= applied_ && entries_.size() < StreamPart::max_changes && context_.env.loop.now() < due) {
-            co_await for_masters_.wait(due);
+            co_await for_masters_.wait(std::min(due, context_.env.loop.after(gather_time)));
             continue;
         }
         const ApplyAhead batch = take_batch();
@@ -196,9 +216,25 @@ Stream::Frame Stream::make_frame() {
     return {part.first, part.first + part.changes.size() - 1, join(parts)};
 }
 
+// A frame that lands after it was given up does no harm. It holds the same changes, under the same numbers.
+Task<Result<Verdict>> Stream::try_to_land(Buffer frame) {
+    const Later<Result<Receipt>> receipt;
+    const auto write = [&]() -> Task<> {
+        receipt.set(co_await io_.mutate(pack_.chunk, {.offset = pack_.length, .payload = frame}));
+    };
+    TaskGroup writer(context_.env.loop);
+    writer.spawn(write());
+    const auto answer = co_await receipt.get(context_.env.loop.after(frame_patience * (1U << packs_left_behind_)));
+    packs_left_behind_ = answer ? 0 : std::min(packs_left_behind_ + 1, max_doublings);
+    if (answer) co_return CO_TRY(*answer).verdict;
+    context_.env.log.probe("pack left behind");
+    co_return Verdict::sealed;
+}
+
 Task<Result<>> Stream::write_frame() {
     const std::uint32_t copies = unstored_.empty() ? entries_.back().copies : entry(unstored_.front()).copies;
-    if (pack_.chunk == ChunkId{} || pack_.spent || (!unstored_.empty() && copies != pack_.copies))
+    if (pack_.chunk == ChunkId{} || pack_.spent ||
+        (copies != pack_.copies && (!unstored_.empty() || pack_.copies == 1)))
         co_return co_await switch_pack(copies);
     const Frame frame = make_frame();
     if (frame.bytes.empty()) {
@@ -206,8 +242,7 @@ Task<Result<>> Stream::write_frame() {
         pack_.spent = pack_.length > 0;
         co_return pack_.spent ? Result<>() : co_await await_applied(frame.first, never);
     }
-    const Receipt receipt = CO_TRY(co_await io_.mutate(pack_.chunk, {.offset = pack_.length, .payload = frame.bytes}));
-    pack_.spent = receipt.verdict != Verdict::landed;
+    pack_.spent = CO_TRY(co_await try_to_land(frame.bytes)) != Verdict::landed;
     if (pack_.spent) co_return {};
 
     PackPlace place{pack_.chunk, pack_.length + PackFrame::encoded_size};

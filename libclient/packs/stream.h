@@ -21,9 +21,6 @@ public:
 
     Stream(Context& context, const std::shared_ptr<Session>& session);
 
-    /// The largest file that may go in the pack.
-    [[nodiscard]] std::uint64_t max_contents() const;
-
     /// Gives its number. `copies` is that of the inode that it is about.
     std::uint64_t push(TimedChange change, std::uint32_t copies, Contents contents = {});
 
@@ -36,6 +33,9 @@ public:
     Task<Result<>> await_room(Deadline deadline);
     Task<Result<>> await_durable(std::uint64_t number, Deadline deadline);
     Task<Result<>> await_applied(std::uint64_t number, Deadline deadline);
+
+    /// Stores the whole of a file that is held exclusively, and returns once the masters know.
+    Task<Result<>> store_held(Attributes attributes, std::uint32_t copies, Buffer bytes);
 
     /// Returns once all has been applied, and the pack unpinned.
     Task<Result<>> close(Deadline deadline);
@@ -74,12 +74,14 @@ private:
     Task<Result<>> await(Condition condition, Deadline deadline);
 
     Task<> send_to_masters();
+    Instant batch_due();
     ApplyAhead take_batch();
 
     Task<> write_to_pack();
     Task<Result<>> write_frame();
     Task<Result<>> switch_pack(std::uint32_t copies);
     Frame make_frame();
+    Task<Result<Verdict>> try_to_land(Buffer frame);
     void finish_contents(Entry& entry, const Result<PackPlace>& place);
 
     Context& context_;
@@ -93,6 +95,7 @@ private:
     std::uint64_t wanted_durable_ = 0;
     std::deque<std::uint64_t> unstored_;  ///< The numbers of those whose contents have yet to be written.
     Pack pack_;
+    int packs_left_behind_ = 0;  ///< In a row, for taking too long.
     int waits_in_a_row_ = 0;
     Instant last_wait_ = Instant::min();
     bool closing_ = false;

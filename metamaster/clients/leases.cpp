@@ -5,14 +5,18 @@ namespace {
 
 constexpr std::size_t max_label_size = 512;
 constexpr Duration longest_sleep = 1s;
+constexpr Duration replay_poll = 50ms;
+
+/// The setting is how long others may have to wait. Fencing the client and replaying its log take the rest.
+constexpr Duration granted_of(Duration client_lease) { return client_lease * 17 / 20; }
 
 }  // namespace
 
 ClientLeases::ClientLeases(const Env& env, const Tuning& tuning, Ledger& ledger, Disks& disks, Packs& packs,
                            const std::vector<decltype(client_table)::Row>& clients)
     : env_(env),
-      length_(tuning.client_lease),
-      chunk_size_(tuning.chunk_size),
+      length_(granted_of(tuning.client_lease)),
+      tuning_(tuning),
       ledger_(ledger),
       disks_(disks),
       packs_(packs),
@@ -27,16 +31,24 @@ ClientLeases::ClientLeases(const Env& env, const Tuning& tuning, Ledger& ledger,
     tasks_.spawn(expire());
 }
 
+LeaseTerms ClientLeases::terms_of(ClientId client) const {
+    return {client, length_, tuning_.chunk_size, static_cast<std::uint32_t>(tuning_.copies)};
+}
+
 Task<Result<LeaseTerms>> ClientLeases::begin(Caller caller, BeginLease request) {
+    const auto has_log = [&](const State& state) {
+        return state.tables().get(client_table, {request.predecessor}).value_or(Client{}).log.chunk != ChunkId{};
+    };
+    while (CO_TRY(co_await ledger_.read(has_log))) co_await sleep_until(env_.loop.after(replay_poll));
     const std::string label = request.label.substr(0, max_label_size);
     const ClientId client = CO_TRY(co_await ledger_.propose(BeginClient{caller->peer(), label}));
     leases_[client] = {caller->peer(), label, env_.loop.after(with_margin(length_)), caller};
-    co_return LeaseTerms{client, length_, chunk_size_};
+    co_return terms_of(client);
 }
 
 Task<Result<LeaseTerms>> ClientLeases::renew(RenewLease request) {
     leases_.at(request.client).end = env_.loop.after(with_margin(length_));
-    co_return LeaseTerms{request.client, length_, chunk_size_};
+    co_return terms_of(request.client);
 }
 
 Task<Result<Done>> ClientLeases::end(EndLease request) {

@@ -34,12 +34,13 @@ private:
         Caller channel;
     };
 
+    [[nodiscard]] LeaseTerms terms_of(ClientId client) const;
     Task<> expire();
     Task<> retire(ClientId client);
 
     Env env_;
     Duration length_;
-    std::uint64_t chunk_size_;
+    Tuning tuning_;
     Ledger& ledger_;
     Disks& disks_;
     Packs& packs_;

@@ -1,5 +1,7 @@
 #include "metamaster/clients/namespace_service.h"
 
+#include <algorithm>
+
 #include "metamaster/ops/holds.h"
 
 namespace gabion::master {
@@ -7,13 +9,21 @@ namespace {
 
 constexpr Duration recall_period = 100ms;
 constexpr Duration longest_wait = 5s;
+constexpr Duration time_to_take_a_lock = 5ms;
 
 /// An inode that needs a second recall within this time is not delegated again for as long. Otherwise a stream of new
 /// delegations could keep one client out for ever.
 constexpr Duration contention_time = 1s;
 
 Result<> check_size(const std::vector<TimedChange>& changes, std::size_t max_changes) {
-    if (changes.size() > max_changes || encode(changes).size() > max_batch_bytes)
+    const auto is_too_wide = [](const TimedChange& timed) {
+        const auto* claim = std::get_if<Claim>(&timed.change);
+        const auto* release = std::get_if<Release>(&timed.change);
+        return (claim != nullptr && claim->directories.size() > Claim::max_directories) ||
+               (release != nullptr && release->directories.size() > Release::max_directories);
+    };
+    if (changes.size() > max_changes || encode(changes).size() > max_batch_bytes ||
+        std::ranges::any_of(changes, is_too_wide))
         return fail(Errc::too_large, "too many changes at once");
     return {};
 }
@@ -53,12 +63,24 @@ Task<Result<std::vector<Error>>> NamespaceService::apply_ahead(ApplyAhead reques
 }
 
 Task<Result<std::optional<Lock>>> NamespaceService::find_lock(FindLock request) {
-    for (const Deadline deadline = env_.loop.after(longest_wait);;) {
+    const Deadline deadline = env_.loop.after(longest_wait);
+    const Lock& wanted = request.wanted;
+    std::optional<KeyedMutex<LockQueue>::Guard> turn;
+    for (;;) {
         const Inode file = CO_TRY(co_await ledger_.inode(request.inode));
         CO_TRY(check_holder(file, request.client));
-        const std::optional<Lock> lock = lock_against(file, request.client, request.wanted);
+        const std::optional<Lock> lock = lock_against(file, request.client, wanted);
         if (!lock || !request.wait || env_.loop.now() >= deadline) co_return lock;
-        co_await watch_.wait(request.inode, env_.loop.after(recall_period));
+        // Those who want the same lock take turns to watch it. One with locks of its own may be what they wait for.
+        if (!turn && hold_of(file, request.client)->locks.empty()) {
+            const LockQueue queue{request.inode, wanted.family, wanted.mode, wanted.begin, wanted.end};
+            const bool is_behind_another = lock_queues_.locked(queue);
+            turn = co_await lock_queues_.lock(queue, deadline);
+            if (is_behind_another && wanted.mode == LockMode::exclusive)
+                co_await watch_.wait(request.inode, env_.loop.after(time_to_take_a_lock));
+        } else {
+            co_await watch_.wait(request.inode, env_.loop.after(recall_period));
+        }
     }
 }
 

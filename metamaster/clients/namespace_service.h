@@ -24,6 +24,8 @@ public:
     Task<Result<Done>> make_way(MakeWay request);
 
 private:
+    using LockQueue = std::tuple<InodeId, LockFamily, LockMode, std::uint64_t, std::uint64_t>;
+
     struct Contention {
         Instant until;
         bool repeated = false;
@@ -42,6 +44,7 @@ private:
     FileMapper& mapper_;
     InodeWatch& watch_;
     std::map<InodeId, Contention> contention_;
+    KeyedMutex<LockQueue> lock_queues_;
 };
 
 }  // namespace gabion::master

@@ -13,6 +13,12 @@ constexpr Duration answer_grace = 1s;
 constexpr Duration retry_pause = 50ms;
 constexpr Duration sweep_period = 10s;
 
+/// A client that has not used its cache for this long starts afresh, so that idle ones cost the leader nothing.
+constexpr Duration idle_limit = 1min;
+
+/// Stands for every name, since no name can be it.
+constexpr const char* all_names = "/";
+
 /// Collects what some changes would make stale, as far as the state tells.
 struct Affected {
     void add_inode(InodeId id) {
@@ -34,7 +40,6 @@ struct Affected {
     void operator()(const Remove& change) { add_name(change.directory, change.name); }
     void operator()(const SetAttributes& change) { add_inode(change.inode); }
     void operator()(const SetCopies& change) { add_inode(change.inode); }
-    void operator()(const Rewrite& change) { add_inode(change.attributes.inode); }
 
     void operator()(const AddName& change) {
         doomed.insert({change.directory, change.name});
@@ -45,7 +50,7 @@ struct Affected {
         add_name(change.from_directory, change.from_name);
         add_name(change.to_directory, change.to_name);
         // The kernel of a mount goes on using the old name's lifetime for the new one.
-        gained.insert({change.from_directory, change.to_directory});
+        gained.insert({{change.from_directory, change.from_name}, {change.to_directory, change.to_name}});
     }
 
     void operator()(const SetHold& change) {
@@ -57,7 +62,9 @@ struct Affected {
         for (const InodeId directory : change.directories) doomed.insert({.directory = directory, .whole = true});
     }
 
-    void operator()(const Release& change) { gained.insert(change.directories.begin(), change.directories.end()); }
+    void operator()(const Release& change) {
+        for (const InodeId directory : change.directories) gained.emplace(directory, "");
+    }
 
     /// The others need a hold, or are about no inode.
     template <class Other>
@@ -66,7 +73,8 @@ struct Affected {
     const State& state;
     ClientId client;
     std::set<Doomed> doomed;
-    std::set<InodeId> gained;  ///< The directories on which the client itself is left with a shared delegation.
+    /// The names, or with none the whole directories, that the client itself is left with a shared delegation on.
+    std::set<std::pair<InodeId, std::string>> gained;
 };
 
 }  // namespace
@@ -99,13 +107,15 @@ bool Sharing::grant(ClientId client, const Inode& directory) {
         cacher(client).directories.size() > max_directories) {
         return false;
     }
-    add_grant(client, directory.id());
+    add_grant(client, directory.id(), true);
     return true;
 }
 
-void Sharing::add_grant(ClientId client, InodeId directory) {
+void Sharing::add_grant(ClientId client, InodeId directory, bool must_be_told_again) {
     cacher(client).directories.insert(directory);
-    grants_[{directory, client}] = ++last_number_;
+    Grant& grant = grants_[{directory, client}];
+    grant.renewed = ++last_number_;
+    if (must_be_told_again || grant.number == 0) grant.number = grant.renewed;
 }
 
 void Sharing::remove_grant(ClientId client, InodeId directory) {
@@ -122,7 +132,9 @@ Task<> Sharing::forget_departed() {
     for (;; co_await sleep_until(env_.loop.after(sweep_period))) {
         for (auto entry = cachers_.begin(); entry != cachers_.end();) {
             const auto& [client, state] = *entry++;
-            if (leases_.channel_to(client) == nullptr && env_.loop.now() > state.end) forget(ClientId(client));
+            const bool is_unwanted =
+                leases_.channel_to(client) == nullptr || state.directories.size() > max_directories;
+            if (env_.loop.now() > state.end + (is_unwanted ? Duration::zero() : idle_limit)) forget(ClientId(client));
         }
     }
 }
@@ -146,12 +158,13 @@ Task<> Sharing::invalidate(ClientId client, std::uint64_t epoch, Invalidate requ
     --cachers_.at(client).unanswered;
     for (const InodeId directory : *dropped) {
         const auto grant = grants_.find({directory, client});
-        if (grant != grants_.end() && grant->second <= newest_grant) remove_grant(client, directory);
+        if (grant != grants_.end() && grant->second.renewed <= newest_grant) remove_grant(client, directory);
     }
 }
 
 Sharing::Passage::~Passage() {
     for (const InodeId inode : busy_) sharing_.busy_.erase(sharing_.busy_.find(inode));
+    for (const Name& name : names_) sharing_.doomed_names_.erase(sharing_.doomed_names_.find(name));
 }
 
 std::map<ClientId, Invalidate> Sharing::Passage::untold(const std::set<Doomed>& doomed) {
@@ -160,11 +173,14 @@ std::map<ClientId, Invalidate> Sharing::Passage::untold(const std::set<Doomed>& 
         for (const InodeId inode : {item.directory, item.inode}) {
             if (inode != InodeId{} && busy_.insert(inode).second) sharing_.busy_.insert(inode);
         }
+        if (const Name name{item.directory, item.whole ? all_names : item.name}; names_.insert(name).second)
+            sharing_.doomed_names_.insert(name);
         const auto& grants = sharing_.grants_;
         for (auto grant = grants.lower_bound({item.directory, {}});
              grant != grants.end() && grant->first.first == item.directory; ++grant) {
             const ClientId holder = grant->first.second;
-            if (holder != client_ && told_.emplace(grant->second, item).second) requests[holder].doomed.push_back(item);
+            if (holder != client_ && told_.emplace(grant->second.number, item).second)
+                requests[holder].doomed.push_back(item);
         }
     }
     return requests;
@@ -189,7 +205,12 @@ Task<Result<>> Sharing::Passage::clear(const std::vector<TimedChange>& changes) 
             if (loop.now() < state.end) answers.emplace_back(answered, state.end);
         }
         if (answers.empty()) {
-            for (const InodeId directory : gained) sharing_.add_grant(client_, directory);
+            // Telling the client again after each rename would put the other changes in a busy directory off for ever.
+            for (const auto& [directory, name] : gained) {
+                const bool is_contested = sharing_.doomed_names_.count({directory, name}) > 1 ||
+                                          sharing_.doomed_names_.contains({directory, all_names});
+                sharing_.add_grant(client_, directory, name.empty() || is_contested);
+            }
             co_return {};
         }
         for (const auto& [answered, deadline] : answers) co_await answered.get(deadline);

@@ -11,6 +11,8 @@ namespace gabion::master {
 /// applied. A new leader first waits until the leases of the old one have run out.
 class Sharing {
 public:
+    using Name = std::pair<InodeId, std::string>;
+
     /// One batch of changes on its way to the log.
     class Passage {
     public:
@@ -29,6 +31,7 @@ public:
         Sharing& sharing_;
         ClientId client_;
         std::set<InodeId> busy_;
+        std::set<Name> names_;
         std::set<std::pair<std::uint64_t, Doomed>> told_;  ///< With the number of the grant.
     };
 
@@ -55,8 +58,13 @@ private:
         std::set<InodeId> directories;
     };
 
+    struct Grant {
+        std::uint64_t number = 0;   ///< What the client was told under an earlier one no longer counts.
+        std::uint64_t renewed = 0;  ///< An answer to an earlier Invalidate does not end the grant.
+    };
+
     Cacher& cacher(ClientId client);
-    void add_grant(ClientId client, InodeId directory);
+    void add_grant(ClientId client, InodeId directory, bool must_be_told_again);
     void remove_grant(ClientId client, InodeId directory);
     Task<> invalidate(ClientId client, std::uint64_t epoch, Invalidate request, Later<Done> answered);
     Task<> forget_departed();
@@ -67,7 +75,8 @@ private:
     Instant settled_;
     std::uint64_t last_number_ = 0;  ///< Of an epoch or a grant.
     std::map<ClientId, Cacher> cachers_;
-    std::map<std::pair<InodeId, ClientId>, std::uint64_t> grants_;
+    std::map<std::pair<InodeId, ClientId>, Grant> grants_;
+    std::multiset<Name> doomed_names_;
     std::multiset<InodeId> busy_;
     TaskGroup tasks_;
 };

@@ -58,6 +58,7 @@ struct Compaction {
     }
 
     Task<Result<>> move(std::vector<PackedExtent> extents, std::uint32_t copies) {
+        env.log.probe("compaction began");
         const Buffer bytes = co_await gather(extents);
         if (bytes.empty()) co_return {};
         Target target = std::exchange(targets[copies], {});

@@ -111,7 +111,9 @@ Result<std::vector<Error>> apply(State& state, const ReplayLog& command) {
     std::optional<Client> client = state.tables().get(client_table, {command.logged.client});
     if (!client || client->log.chunk != command.logged.log.chunk)
         return fail(Errc::not_found, "the log has been closed");
-    return apply_stream(state, std::move(*client), command.logged);
+    Result<std::vector<Error>> refusals = apply_stream(state, std::move(*client), command.logged);
+    if (!refusals) return fail(Errc::malformed, "{}", refusals.error().message);
+    return refusals;
 }
 
 }  // namespace gabion::master

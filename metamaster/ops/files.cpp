@@ -129,6 +129,8 @@ Result<Outcome> apply(State& state, ClientId client, const SetCopies& change) {
     Inode inode = TRY(state.inode(change.inode));
     TRY(check_copies(change.copies));
     GABION_YIELD_TO_DELEGATIONS(inode, Need::write);
+    // The client itself may be about to put the file in a pack with the old number.
+    if (holds_exclusively(inode, client)) return Outcome{.obstacle = Obstacle{inode.id(), Need::write}};
     if (inode.packed && TRY(state.chunk(inode.packed->chunk)).copies != change.copies)
         return Outcome{.obstacle = Obstacle{inode.id(), Need::unpack}};
     inode.copies = change.copies;

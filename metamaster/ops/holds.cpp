@@ -26,6 +26,11 @@ const Hold* hold_of(const Inode& inode, ClientId client) {
 
 Hold* hold_of(Inode& inode, ClientId client) { return const_cast<Hold*>(hold_of(std::as_const(inode), client)); }
 
+bool holds_exclusively(const Inode& inode, ClientId client) {
+    const Hold* hold = hold_of(inode, client);
+    return hold != nullptr && hold->wish == exclusive_hold;
+}
+
 bool is_covered(const Inode& inode) {
     return !inode.is_directory() && inode.attributes.links == 1 && inode.holds.empty() && !inode.size_unsure;
 }
@@ -41,9 +46,15 @@ std::vector<ClientId> delegations_against(const Inode& inode, ClientId client, N
 
 std::optional<Obstacle> obstacle_to(const State& state, const Inode& inode, ClientId client, Need need) {
     if (!delegations_against(inode, client, need).empty()) return Obstacle{inode.id(), need};
+    // Nobody has been told to drop what a streamed change affects.
+    if (state.origin() == Origin::stream) {
+        const bool is_allowed = is_covered(inode)
+                                    ? holds_exclusively(state.inode(inode.parent).value_or(Inode{}), client)
+                                    : holds_exclusively(inode, client);
+        return is_allowed ? std::nullopt : std::optional(Obstacle{inode.id(), need});
+    }
     // The client's cache may be ahead of this state, and would not show the change.
-    if (inode.is_directory() && !inode.holds.empty() && need != Need::read && state.origin() == Origin::queue)
-        return Obstacle{inode.id(), need};
+    if (inode.is_directory() && !inode.holds.empty() && need != Need::read) return Obstacle{inode.id(), need};
     if (!is_covered(inode)) return std::nullopt;
     const Result<Inode> parent = state.inode(inode.parent);
     if (!parent || delegations_against(*parent, client, Need::read).empty()) return std::nullopt;

@@ -11,6 +11,8 @@ namespace gabion::master {
 const Hold* hold_of(const Inode& inode, ClientId client);
 Hold* hold_of(Inode& inode, ClientId client);
 
+bool holds_exclusively(const Inode& inode, ClientId client);
+
 /// Whether a delegation on the inode's parent extends to it.
 bool is_covered(const Inode& inode);
 

@@ -124,8 +124,7 @@ Result<Outcome> apply(State& state, ClientId client, const Rename& change) {
 
 // Only the first directory is worth a recall. The others are asked for ahead of need.
 Result<Outcome> apply(State& state, ClientId client, const Claim& change) {
-    if (change.directories.size() > Claim::max_directories || change.inodes > Claim::max_inodes)
-        return fail(Errc::too_large, "too much is claimed at once");
+    if (change.inodes > Claim::max_inodes) return fail(Errc::too_large, "too many inode numbers are asked for");
     Outcome outcome;
     for (const InodeId id : change.directories) {
         Result<Inode> directory = state.directory(id);
@@ -145,8 +144,6 @@ Result<Outcome> apply(State& state, ClientId client, const Claim& change) {
 }
 
 Result<Outcome> apply(State& state, ClientId client, const Release& change) {
-    if (change.directories.size() > Release::max_directories)
-        return fail(Errc::too_large, "too much is released at once");
     for (const InodeId id : change.directories) {
         Result<Inode> directory = state.directory(id);
         if (!directory) continue;

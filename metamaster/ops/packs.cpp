@@ -21,8 +21,9 @@ Result<> check_packable(const State& state, ClientId client, const Inode& file, 
 Result<> replace_contents(State& state, ClientId client, Inode& file, PackPlace place, std::uint64_t size) {
     // The leader may have unpacked it for a writer that has gone since, which no cache is told.
     const std::vector<Extent> old = state.extents(file, 0, 2);
-    if (file.attributes.kind != InodeKind::file || old.size() > 1 || !is_covered(file))
-        return fail(Errc::invalid_argument, "the file is large, or in use");
+
+    if (file.attributes.kind != InodeKind::file || old.size() > 1)
+        return fail(Errc::invalid_argument, "the file is large");
     std::optional<Extent> extent;
     if (size > 0) {
         extent = {.length = size, .chunk = place.chunk, .chunk_offset = place.offset, .packed = true};
@@ -30,6 +31,7 @@ Result<> replace_contents(State& state, ClientId client, Inode& file, PackPlace 
     }
     state.replace_extent(file, old.empty() ? std::nullopt : std::optional(old.front()), extent);
     file.attributes.size = size;
+    if (file.parent == InodeId{}) return {};
     Inode parent = TRY(state.inode(file.parent));
     State::count_in(parent, file);
     state.save(std::move(parent));
@@ -40,6 +42,7 @@ Result<> replace_contents(State& state, ClientId client, Inode& file, PackPlace 
 
 Result<Outcome> apply(State& state, ClientId client, const Rewrite& change) {
     const Attributes& wanted = change.attributes;
+    if (state.origin() != Origin::stream) return fail(Errc::invalid_argument, "that change must be streamed");
     Inode file = TRY(state.inode(wanted.inode));
     GABION_YIELD_TO_DELEGATIONS(file, Need::write);
     if (change.contents) TRY(replace_contents(state, client, file, *change.contents, wanted.size));
