@@ -28,7 +28,7 @@ Result<bool> is_gained(const Result<>& locked) {
 }  // namespace
 
 File::Impl::~Impl() {
-    if (writable || has_locked) std::ignore = close();
+    if (!closed && (writable || has_locked)) std::ignore = close();
 }
 
 Result<> File::Impl::close() {

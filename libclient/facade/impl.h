@@ -25,9 +25,8 @@ struct File::Impl {
     bool writable = false;
     std::uint64_t owner = 0;  ///< Of its locks. Never reused in a session.
     std::atomic<bool> has_locked = false;
-    // These two belong to the loop.
-    bool closed = false;
-    Signal lock_answered;
+    std::atomic<bool> closed = false;
+    Signal lock_answered;  ///< Belongs to the loop.
     facade::Opened file;
 };
 
