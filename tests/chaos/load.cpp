@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <future>
+#include <map>
 
 namespace gabion::test {
 namespace {
@@ -79,6 +80,7 @@ Load::Load(const Testbed& bed, std::uint64_t seed, Pace pace)
                                       {&Load::share_a_file, "second-log"},
                                       {&Load::overwrite, "table"},
                                       {&Load::change_names, "names"},
+                                      {&Load::churn_small_files, "small"},
                                       {&Load::read_archive, "archive"}}) {
         threads_.emplace_back(&Load::repeat, this, round, std::string(name), seeds());
     }
@@ -213,6 +215,38 @@ void Load::change_names(const std::string& name, Random& random) {
     }
     require(timed([&] { return fs::remove(there / "final"); }), "a file is missing");
     require(!timed([&] { return exists(here / "final"); }), "a file exists after an unlink");
+    require(timed([&] { return fs::remove(here); }), "a directory is missing");
+}
+
+// One mount has a new directory to itself, so it runs ahead of the masters until the other looks.
+void Load::churn_small_files(const std::string& name, Random& random) {
+    constexpr int steps = 120;
+    const bool swapped = random() % 2 == 0;
+    const fs::path here = (swapped ? a_ : b_) / name;
+    const fs::path there = (swapped ? b_ : a_) / name;
+    const auto any_name = [&] { return std::to_string(random() % 40); };
+    std::map<std::string, std::string> model;
+    require(timed([&] { return create_directory(here); }), "a directory that was removed exists");
+    for (int step = 0; step < steps; ++step) {
+        const std::string file = any_name();
+        if (!model.contains(file) || random() % 3 == 0) {
+            model[file] = random_bytes(random() % (random() % 16 == 0 ? 300 * KiB : 8 * KiB), random());
+            timed([&] { write_file(here / file, model[file]); });
+        } else if (std::string content = std::move(model.extract(file).mapped()); random() % 2 == 0) {
+            const std::string other = any_name();
+            timed([&] { fs::rename(here / file, here / other); });
+            model[other] = std::move(content);
+        } else {
+            require(timed([&] { return fs::remove(here / file); }), "file {} is missing", file);
+        }
+        if (step % 4 == 0) rest();
+    }
+    const auto listed = timed([&] { return std::ranges::distance(fs::directory_iterator(there)); });
+    require(std::cmp_equal(listed, model.size()), "{} files are listed where {} are expected", listed, model.size());
+    for (const auto& [file, content] : model) {
+        require_same(timed([&] { return read_file(there / file); }), content, "file " + file);
+        require(timed([&] { return fs::remove(there / file); }), "file {} is missing", file);
+    }
     require(timed([&] { return fs::remove(here); }), "a directory is missing");
 }
 

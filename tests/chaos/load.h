@@ -54,6 +54,7 @@ private:
     std::string follow(const SharedFile& file);
     void overwrite(const std::string& name, Random& random);
     void change_names(const std::string& name, Random& random);
+    void churn_small_files(const std::string& name, Random& random);
     void read_archive(const std::string& name, Random& random);
 
     const std::filesystem::path a_;
