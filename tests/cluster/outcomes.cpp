@@ -54,6 +54,8 @@ std::string describe_sparse_contents(int descriptor) {
     const off_t size = lseek(descriptor, 0, SEEK_END);
     if (size < 0) return outcome_of(size);
     std::string bytes(size, '\0');
+    // A descriptor that cannot be read must fail also where there is only a hole.
+    if (pread(descriptor, bytes.data(), 0, 0) < 0) return outcome_of(-1);
     off_t data = 0;
     for (off_t hole = 0; (data = lseek(descriptor, hole, SEEK_DATA)) >= 0;) {
         hole = lseek(descriptor, data, SEEK_HOLE);

@@ -40,6 +40,12 @@ std::string describe_descriptor(int descriptor) {
     return fstat(descriptor, &status) < 0 ? outcome_of(-1) : describe_status(status);
 }
 
+uid_t owner_of(int descriptor) {
+    struct stat status{};
+    if (fstat(descriptor, &status) < 0) throw_errno("fstat");
+    return status.st_uid;
+}
+
 std::string count_of(ssize_t result) { return result < 0 ? outcome_of(result) : fmt::format("ok {}", result); }
 
 /// Whether it leads to a device, or to a pipe that would block.
@@ -132,8 +138,12 @@ std::optional<std::size_t> OperationChooser::open_slot() {
 template <class ByPath, class ByDescriptor>
 Operation OperationChooser::either_way(const std::string& kind, ByPath by_path, ByDescriptor by_descriptor) {
     const auto slot = open_slot();
-    if (slot && dice_.one_in(2)) return through("f" + kind, *slot, by_descriptor);
-    return at(kind, old_path(), by_path);
+    if (!slot || !dice_.one_in(2)) return at(kind, old_path(), by_path);
+    return through("f" + kind, *slot, [=, owner = owner_of(model_.descriptors.at(*slot))](int file) {
+        // The kernel refuses a new owner by itself, until it has had a reason to ask for the attributes.
+        if (owner != 0 && static_cast<uid_t>(setfsuid(-1)) == owner) owner_of(file);
+        return by_descriptor(file);
+    });
 }
 
 // Most files stay small enough for a pack, and some cross that limit in either direction.
@@ -379,7 +389,7 @@ Operation OperationChooser::change_times() {
 
 // Few and short, since ext4 has one block for those of a file.
 Operation OperationChooser::change_xattr() {
-    const char* const key = dice_.one_of({"user.a", "user.a", "user.\xff b", "trusted.c"});
+    const char* const key = dice_.one_of({"user.a", "user.a", "user.\xff b", "user.c"});
     if (dice_.one_in(3)) {
         return either_way(
             "removexattr " + shown(key), [=](const char* path) { return outcome_of(lremovexattr(path, key)); },
