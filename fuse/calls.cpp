@@ -1,8 +1,11 @@
 #include "fuse/calls.h"
 
+#include <linux/capability.h>
+
 #include <algorithm>
 #include <climits>
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 
 #include "common/base/scope_exit.h"
@@ -30,11 +33,24 @@ bool is_dying(pid_t thread) {
 
 }  // namespace
 
-bool Call::is_in_group(gid_t group) const {
-    if (caller.gid == group || squashed) return caller.gid == group;
+// Anybody can have capabilities in a user namespace of their own.
+Result<> Call::check_acts_as_owner(const Attributes& inode) const {
+    if (is_root() || caller.uid == inode.uid) return {};
+    const std::uint64_t capabilities = std::strtoull(thread_status(caller.pid, "CapEff").c_str(), nullptr, 16);
+    std::error_code hidden;
+    if (!squashed && (capabilities & (CAP_TO_MASK(CAP_CHOWN) | CAP_TO_MASK(CAP_FOWNER))) != 0 &&
+        std::filesystem::equivalent(fmt::format("/proc/{}/ns/user", caller.pid), "/proc/self/ns/user", hidden)) {
+        return {};
+    }
+    return fail(Errc::not_permitted, "only the owner may do that");
+}
+
+bool Call::lacks_setgid_group(const Attributes& inode) const {
+    if ((inode.mode & S_ISGID) == 0 || caller.gid == inode.gid) return false;
+    if (squashed) return true;
     std::vector<gid_t> groups(NGROUPS_MAX);
     groups.resize(std::clamp(fuse_req_getgroups(request, NGROUPS_MAX, groups.data()), 0, NGROUPS_MAX));
-    return std::ranges::find(groups, group) != groups.end();
+    return std::ranges::find(groups, inode.gid) == groups.end();
 }
 
 std::string thread_status(pid_t thread, std::string_view label) {

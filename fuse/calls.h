@@ -5,6 +5,7 @@
 #include "common/base/result.h"
 #include "common/runtime/env.h"
 #include "common/runtime/task_group.h"
+#include "common/wire/files.h"
 
 namespace gabion::fuse {
 
@@ -12,11 +13,17 @@ namespace gabion::fuse {
 struct Call {
     fuse_req_t request = nullptr;
     Deadline deadline;
+    fuse_ino_t node = 0;    ///< What the request is about, or the directory of its name.
     fuse_ctx caller{};      ///< The thread that waits for the answer, with the ids that count for it.
     bool squashed = false;  ///< The kernel took the caller for root, but it counts as nobody.
 
     [[nodiscard]] bool is_root() const { return caller.uid == 0; }
-    [[nodiscard]] bool is_in_group(gid_t group) const;
+
+    /// The kernel goes by the owner that it last heard of, however long ago, so it may let a former owner through.
+    [[nodiscard]] Result<> check_acts_as_owner(const Attributes& inode) const;
+
+    /// Whether the inode is setgid to a group that the caller is not in.
+    [[nodiscard]] bool lacks_setgid_group(const Attributes& inode) const;
 
     void succeed() const { fuse_reply_err(request, 0); }
 };

@@ -145,16 +145,15 @@ Task<Result<>> Device::serve() {
     co_return fail(Errc::unsupported, "the kernel and libfuse found no protocol in common");
 }
 
-bool Device::void_attributes(InodeId inode) const {
-    return session_ != nullptr && fuse_lowlevel_notify_inval_inode(session_, node_of(inode), -1, 0) == 0;
+bool Device::void_attributes(fuse_ino_t node) const {
+    return session_ != nullptr && fuse_lowlevel_notify_inval_inode(session_, node, -1, 0) == 0;
 }
 
-void Device::void_pages(InodeId inode) const { fuse_lowlevel_notify_inval_inode(session_, node_of(inode), 0, 0); }
+void Device::void_pages(fuse_ino_t node) const { fuse_lowlevel_notify_inval_inode(session_, node, 0, 0); }
 
 // libfuse's function for this takes other arguments after 3.14. It fails only where there is nothing to void.
-void Device::void_name(InodeId directory, const std::string& name, bool expire) const {
-    fuse_notify_inval_entry_out entry{node_of(directory), static_cast<std::uint32_t>(name.size()),
-                                      expire ? expire_only : 0};
+void Device::void_name(fuse_ino_t directory, const std::string& name, bool expire) const {
+    fuse_notify_inval_entry_out entry{directory, static_cast<std::uint32_t>(name.size()), expire ? expire_only : 0};
     fuse_out_header header{.error = FUSE_NOTIFY_INVAL_ENTRY};
     header.len = sizeof header + sizeof entry + name.size() + 1;
     const std::array<iovec, 3> parts{

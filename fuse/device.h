@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "common/base/buffer.h"
-#include "common/base/ids.h"
 #include "common/base/result.h"
 #include "common/runtime/real/event_loop.h"
 
@@ -24,8 +23,7 @@ class Device {
 public:
     static constexpr std::size_t max_write = 1 * MiB;
 
-    /// `root` is the directory that appears at the mount point.
-    Device(EventLoop& loop, InodeId root) : loop_(loop), root_(root) {}
+    explicit Device(EventLoop& loop) : loop_(loop) {}
     Device(const Device&) = delete;
     Device& operator=(const Device&) = delete;
     ~Device() { unmount(); }
@@ -43,37 +41,32 @@ public:
     /// For the `write` operation to call, with the bytes that libfuse gave it.
     WriteData take_write(const char* bytes, std::size_t size);
 
-    /// The kernel's node ids are our inode ids, but for the root's.
-    [[nodiscard]] InodeId inode_of(fuse_ino_t node) const { return node == FUSE_ROOT_ID ? root_ : InodeId{node}; }
-
     /// Whether a descriptor that bypasses the page cache can be mapped shared. So it is from Linux 6.6.
     [[nodiscard]] bool maps_uncached() const { return maps_uncached_; }
     [[nodiscard]] bool expires_names() const { return expires_names_; }
 
     /// Makes the kernel ask again for the attributes and ACLs, and voids those in the answers to `lookup`, `getattr`
     /// and `readdirplus` that are on their way. Never waits. False if the kernel does not have the inode, or not yet.
-    bool void_attributes(InodeId inode) const;  // NOLINT(modernize-use-nodiscard)
+    bool void_attributes(fuse_ino_t node) const;  // NOLINT(modernize-use-nodiscard)
 
     // The rest wait for requests, so the loop's thread must not call them.
 
     /// Waits for every request that has one of the pages locked, and writes dirty ones back.
-    void void_pages(InodeId inode) const;
+    void void_pages(fuse_ino_t node) const;
 
     /// Waits for the directory's lock, which the kernel holds around a change to it, a listing, and the first lookup of
     /// a name. To `expire` only has the name looked up again. Otherwise it counts as removed: `getcwd` fails below it,
     /// and what is mounted there is detached.
-    void void_name(InodeId directory, const std::string& name, bool expire) const;
+    void void_name(fuse_ino_t directory, const std::string& name, bool expire) const;
 
     /// The `context` of the mount that the request came to.
     static void* context_of(fuse_req_t request) { return static_cast<Device*>(fuse_req_userdata(request))->context_; }
 
 private:
-    [[nodiscard]] fuse_ino_t node_of(InodeId inode) const { return inode == root_ ? FUSE_ROOT_ID : raw(inode); }
     void pass_on(std::span<std::byte> request);
     static ssize_t send(int descriptor, iovec* parts, int count, void* device);
 
     EventLoop& loop_;
-    InodeId root_;
     fuse_session* session_ = nullptr;
     void* context_ = nullptr;
     std::uint64_t greeting_ = 0;    ///< The number of the INIT request.

@@ -13,7 +13,6 @@ namespace gabion::fuse {
 namespace {
 
 using client::Blocking;
-using client::Location;
 
 /// Read-ahead and write-back requests in flight. Each may hold 1 MiB of our memory.
 constexpr unsigned max_background = 128;
@@ -28,8 +27,8 @@ class Incoming {
 public:
     Incoming(fuse_req_t request, fuse_ino_t node)
         : system(*static_cast<FileSystem*>(Device::context_of(request))),
-          call{request, system.loop.after(system.options.timeout), *fuse_req_ctx(request)},
-          inode(system.device.inode_of(node)) {
+          call{request, system.loop.after(system.options.timeout), node, *fuse_req_ctx(request)},
+          inode(system.known.inode_of(node)) {
         call.squashed = system.options.root_squash && call.is_root();
         if (call.squashed) call.caller.uid = call.caller.gid = squash::nobody;
     }
@@ -40,12 +39,16 @@ public:
         if (call.squashed) check_.emplace(check({system.core, call.deadline}, inode, arguments...));
     }
 
+    [[nodiscard]] Place place(fuse_ino_t directory, const char* name) const {
+        return {{system.known.inode_of(directory), name}, directory};
+    }
+
     void ask(Answer answer) { start(Effect::none, std::move(answer)); }
     void change(Answer answer) { start(Effect::may_land, std::move(answer)); }
 
     void make(const char* name, NewInode wanted) {
         require(squash::may_add, wanted.kind);
-        change(system.inodes.make(call, {inode, name}, std::move(wanted)));
+        change(system.inodes.make(call, place(call.node, name), std::move(wanted)));
     }
 
     void change_xattr(XattrChange wanted) {
@@ -58,7 +61,7 @@ public:
 
     FileSystem& system;
     Call call;
-    InodeId inode;  ///< What the request is about, or the directory of its name.
+    InodeId inode;  ///< Of the call's node.
 
 private:
     void start(Effect effect, Answer answer) {
@@ -83,12 +86,12 @@ void on_init(void* /*context*/, fuse_conn_info* connection) {
 void on_lookup(fuse_req_t request, fuse_ino_t directory, const char* name) {
     Incoming in(request, directory);
     in.require(squash::may_use, X_OK);
-    in.ask(in.system.inodes.lookup(in.call, {in.inode, name}));
+    in.ask(in.system.inodes.lookup(in.call, in.place(directory, name)));
 }
 
 void on_forget(fuse_req_t request, fuse_ino_t node, std::uint64_t lookups) {
     const Incoming in(request, node);
-    in.system.known.forget(in.inode, lookups);
+    in.system.known.forget(node, lookups);
     fuse_reply_none(request);
 }
 
@@ -104,7 +107,8 @@ void on_setattr(fuse_req_t request, fuse_ino_t node, struct stat* values, int fi
                                 .chooses_times = chooses(FUSE_SET_ATTR_ATIME, FUSE_SET_ATTR_ATIME_NOW) ||
                                                  chooses(FUSE_SET_ATTR_MTIME, FUSE_SET_ATTR_MTIME_NOW)};
     const AttributeChanges changes = to_changes(*values, fields, in.system.loop.wall_time());
-    in.change(in.system.inodes.set_attributes(in.call, in.inode, changes, manner));
+    const client::Handle* through = info != nullptr && changes.size ? &in.system.files.handle(info->fh) : nullptr;
+    in.change(in.system.inodes.set_attributes(in.call, in.inode, changes, manner, through));
 }
 
 void on_readlink(fuse_req_t request, fuse_ino_t node) {
@@ -133,7 +137,7 @@ void on_symlink(fuse_req_t request, const char* target, fuse_ino_t directory, co
 
 void on_link(fuse_req_t request, fuse_ino_t node, fuse_ino_t directory, const char* name) {
     Incoming in(request, node);
-    const Location where{in.system.device.inode_of(directory), name};
+    const Place where = in.place(directory, name);
     in.require(squash::may_link, where.directory);
     in.change(in.system.inodes.link(in.call, in.inode, where));
 }
@@ -157,11 +161,11 @@ void on_rename(fuse_req_t request, fuse_ino_t from_directory, const char* from_n
         return;
     }
     Incoming in(request, from_directory);
-    const Location to{in.system.device.inode_of(to_directory), to_name};
+    const Place to = in.place(to_directory, to_name);
     const Replace flagged = flags == RENAME_EXCHANGE ? Replace::exchange : Replace::refused;
     const Replace replace = flags == 0 ? Replace::allowed : flagged;
     in.require(squash::may_rename, from_name, to, replace);
-    in.change(in.system.inodes.rename(in.call, {in.inode, from_name}, to, replace));
+    in.change(in.system.inodes.rename(in.call, in.place(from_directory, from_name), to, replace));
 }
 
 void on_statfs(fuse_req_t request, fuse_ino_t node) {
@@ -203,7 +207,8 @@ void on_open(fuse_req_t request, fuse_ino_t node, fuse_file_info* info) {
 void on_create(fuse_req_t request, fuse_ino_t directory, const char* name, mode_t mode, fuse_file_info* info) {
     Incoming in(request, directory);
     in.require(squash::may_add, InodeKind::file);
-    in.change(in.system.files.create(in.call, {in.inode, name}, new_inode(InodeKind::file, mode, in.call), *info));
+    in.change(
+        in.system.files.create(in.call, in.place(directory, name), new_inode(InodeKind::file, mode, in.call), *info));
 }
 
 void on_read(fuse_req_t request, fuse_ino_t node, std::size_t size, off_t offset, fuse_file_info* info) {

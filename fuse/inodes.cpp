@@ -10,9 +10,9 @@ constexpr fsfilcnt_t free_inodes = fsfilcnt_t{1} << 31U;
 
 }  // namespace
 
-void Inodes::reply_added(const Call& call, const client::Location& where, const client::Stat& stat) {
+void Inodes::reply_added(const Call& call, const Place& where, const client::Stat& stat) {
     lends_.note_change(where.directory);
-    const fuse_entry_param entry = known_.entry(where.name, stat.attributes);
+    const fuse_entry_param entry = known_.entry(where, stat.attributes);
     fuse_reply_entry(call.request, &entry);
 }
 
@@ -27,9 +27,13 @@ void Inodes::reply_attributes(const Call& call, const Attributes& attributes, Du
     fuse_reply_attr(call.request, &values, std::chrono::duration<double>(lifetime).count());
 }
 
-Answer Inodes::lookup(Call call, client::Location where) {
+Answer Inodes::lookup(Call call, Place where) {
     const pid_t thread = call.caller.pid;
-    const client::Stat stat = CO_TRY(co_await walks_.lookup(thread, where.directory, where.name, call.deadline));
+    client::Stat stat = CO_TRY(co_await walks_.lookup(thread, where.directory, where.name, call.deadline));
+    if (std::vector<Place> places = known_.former_places(where, stat.attributes.inode); !places.empty()) {
+        co_await recalls_.vacate(stat.attributes.inode, std::move(places));
+        stat = {.attributes = stat.attributes};
+    }
     const fuse_entry_param entry = lends_.lend_found(thread, where, stat);
     fuse_reply_entry(call.request, &entry);
     co_return {};
@@ -49,13 +53,33 @@ Answer Inodes::get_attributes(Call call, InodeId inode, bool through_descriptor)
     co_return {};
 }
 
-Answer Inodes::set_attributes(Call call, InodeId inode, AttributeChanges changes, squash::Manner manner) {
-    const pid_t thread = call.caller.pid;
-    if (call.squashed) {
-        changes =
-            CO_TRY(walks_.check(thread, inode, co_await squash::limit({core_, call.deadline}, inode, changes, manner)));
+Task<Result<AttributeChanges>> Inodes::limit(Call call, InodeId inode, AttributeChanges changes,
+                                             squash::Manner manner) {
+    const Attributes old = CO_TRY(co_await core_.stat(inode, call.deadline)).attributes;
+    // The kernel removes privileges in the name of whoever writes.
+    const bool only_drops_privileges = changes.mode != old.mode && (changes.mode == without_privileges(old.mode) ||
+                                                                    changes.mode == (old.mode & ~(S_ISUID | S_ISGID)));
+    if ((changes.mode && !only_drops_privileges) || changes.uid || changes.gid || manner.chooses_times) {
+        CO_TRY(call.check_acts_as_owner(old));
     }
-    Result<client::Stat> result = co_await core_.set_attributes(inode, changes, call.deadline);
+    if (call.squashed) changes = CO_TRY(co_await squash::limit({core_, call.deadline}, old, changes, manner));
+
+    // At a truncation or a change of owner, FUSE removes a setgid bit only if the group may execute the file. A local
+    // file system also does if the caller is outside the group.
+    const bool by_owner = old.uid == call.caller.uid && !changes.accessed && !changes.modified;
+    if (old.kind != InodeKind::directory && (changes.size || by_owner) && call.lacks_setgid_group(old)) {
+        changes.mode = changes.mode.value_or(old.mode) & ~static_cast<std::uint32_t>(S_ISGID);
+    }
+    co_return changes;
+}
+
+Answer Inodes::set_attributes(Call call, InodeId inode, AttributeChanges changes, squash::Manner manner,
+                              const client::Handle* through) {
+    const pid_t thread = call.caller.pid;
+    if (!call.is_root()) {
+        changes = CO_TRY(walks_.check(thread, inode, co_await limit(call, inode, std::move(changes), manner)));
+    }
+    Result<client::Stat> result = co_await core_.set_attributes(inode, changes, call.deadline, through);
     if (changes.mode) pages_.suspect_privileges(inode);
     reply_attributes(call, CO_TRY(walks_.check(thread, inode, std::move(result))).attributes, Duration::zero());
     co_return {};
@@ -73,12 +97,12 @@ Answer Inodes::read_link(Call call, InodeId inode) {
     co_return {};
 }
 
-Answer Inodes::make(Call call, client::Location where, NewInode inode) {
+Answer Inodes::make(Call call, Place where, NewInode inode) {
     reply_added(call, where, CO_TRY(co_await core_.make(where.directory, where.name, std::move(inode), call.deadline)));
     co_return {};
 }
 
-Answer Inodes::link(Call call, InodeId inode, client::Location where) {
+Answer Inodes::link(Call call, InodeId inode, Place where) {
     Result<client::Stat> result = co_await core_.link(inode, where, call.deadline);
     reply_added(call, where, CO_TRY(walks_.check(call.caller.pid, inode, std::move(result))));
     co_return {};
@@ -96,14 +120,16 @@ Answer Inodes::remove_directory(Call call, client::Location where) {
     co_return {};
 }
 
-Answer Inodes::rename(Call call, client::Location from, client::Location to, Replace replace) {
+Answer Inodes::rename(Call call, Place from, Place to, Replace replace) {
     const auto move_lends = [&] {
         lends_.follow_rename(from, to);
         if (replace == Replace::exchange) lends_.follow_rename(to, from);
     };
+    const KnownInodes::Renamed nodes = known_.before_rename(from, to);
     move_lends();
     CO_TRY(co_await core_.rename(from, to, replace, call.deadline));
     move_lends();
+    known_.follow_rename(nodes, from, to, replace);
     lends_.note_change(from.directory);
     reply_changed(call, to.directory);
     co_return {};

@@ -14,21 +14,23 @@ public:
     Inodes(client::Core& core, KnownInodes& known, Lends& lends, PageCache& pages, Recalls& recalls, SecondWalks& walks)
         : core_(core), known_(known), lends_(lends), pages_(pages), recalls_(recalls), walks_(walks) {}
 
-    Answer lookup(Call call, client::Location where);
+    Answer lookup(Call call, Place where);
     /// `through_descriptor` is set when the kernel asks for its own use, as it does before a cached read.
     Answer get_attributes(Call call, InodeId inode, bool through_descriptor);
-    Answer set_attributes(Call call, InodeId inode, AttributeChanges changes, squash::Manner manner);
+    Answer set_attributes(Call call, InodeId inode, AttributeChanges changes, squash::Manner manner,
+                          const client::Handle* through);
     Answer read_link(Call call, InodeId inode);
-    Answer make(Call call, client::Location where, NewInode inode);
-    Answer link(Call call, InodeId inode, client::Location where);
+    Answer make(Call call, Place where, NewInode inode);
+    Answer link(Call call, InodeId inode, Place where);
     Answer unlink(Call call, client::Location where);
     Answer remove_directory(Call call, client::Location where);
-    Answer rename(Call call, client::Location from, client::Location to, Replace replace);
+    Answer rename(Call call, Place from, Place to, Replace replace);
     Answer sync(Call call);
     Answer usage(Call call);
 
 private:
-    void reply_added(const Call& call, const client::Location& where, const client::Stat& stat);
+    Task<Result<AttributeChanges>> limit(Call call, InodeId inode, AttributeChanges changes, squash::Manner manner);
+    void reply_added(const Call& call, const Place& where, const client::Stat& stat);
     void reply_changed(const Call& call, InodeId directory);
     void reply_attributes(const Call& call, const Attributes& attributes, Duration lifetime);
 

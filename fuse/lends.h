@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "fuse/device.h"
@@ -13,7 +14,11 @@ namespace gabion::fuse {
 
 /// Lets the kernel keep names and attributes for as long as the core vouches for them, and records each such *lend*
 /// until it has run out, so that Recalls can take it back sooner. A missing name is never lent. Nor is anything in the
-/// answer to a change, which the kernel would keep even if it was voided on its way.
+/// answer to a change, which the kernel would keep even if it was voided on its way. Nor is
+/// anything of a directory with several nodes, since a change through one does not reach the others.
+///
+/// The kernel goes by the owner that it has, unless it must look the name up again. So a name is lent no longer than
+/// its attributes, and is taken back with them.
 ///
 /// An answer is *in transit* until the thread that asked has woken and acted on it. Only then does the lend begin.
 class Lends {
@@ -38,19 +43,21 @@ public:
 
     /// What a directory is going through.
     struct Unrest {
-        int withdrawals = 0;  ///< While there are any, its names are not lent...
-        Instant until;        ///< ...nor before this.
-        int bars = 0;         ///< While there are any, its attributes are not lent.
+        int withdrawals = 0;     ///< While there are any, its names are not lent...
+        Instant until;           ///< ...nor before this.
+        int bars = 0;            ///< While there are any, its attributes are not lent.
+        Instant withheld_until;  ///< Nor are they before this, which is not after `until`.
     };
 
     Lends(Loop& loop, Device& device, KnownInodes& known, bool lends_names)
         : loop_(loop), device_(device), known_(known), lends_names_(lends_names) {}
 
-    /// These make up the answers to `lookup`, `readdirplus` and `getattr`. From the core's answer until the kernel's,
+    /// These make up the answers to `lookup`, `getattr` and `readdirplus`. From the core's answer until the kernel's,
     /// the caller must not suspend, or it may miss a recall.
-    fuse_entry_param lend_found(pid_t thread, const client::Location& where, const client::Stat& stat);
-    fuse_entry_param lend_listed(pid_t thread, const client::Location& where, const client::Stat& stat);
+    fuse_entry_param lend_found(pid_t thread, const Place& where, const client::Stat& stat);
     Duration lend_attributes(pid_t thread, const client::Stat& stat);
+    /// Nothing for a directory that needs a further node.
+    std::optional<fuse_entry_param> lend_listed(pid_t thread, const Place& where, const client::Stat& stat);
 
     /// The kernel was told the inode's ACL, which it keeps with no time limit.
     void note_acl(InodeId inode);
@@ -78,8 +85,14 @@ public:
     [[nodiscard]] Names lent_names(InodeId directory, const std::string& only) const;
     void strike(InodeId directory, const Names& names);
 
+    /// The names that may be lent for the inode.
+    [[nodiscard]] std::vector<client::Location> names_of(InodeId inode) const;
+
     /// Whether a name of the directory that was lent before `time` may still be in transit.
     bool has_name_in_transit(InodeId directory, Instant time);
+
+    /// Lends neither the attributes nor the names of the directory for a while.
+    void withhold(InodeId directory);
 
     /// The reference is good until the caller suspends.
     Unrest& unrest(InodeId directory) { return unrest_[directory]; }
@@ -100,9 +113,12 @@ private:
     };
 
     Duration lifetime(pid_t thread, Instant valid_until, Instant now);
-    fuse_entry_param lend_entry(pid_t thread, const client::Location& where, const client::Stat& stat, Instant now);
+    fuse_entry_param lend_entry(pid_t thread, const Place& where, const client::Stat& stat, Instant now);
     Duration lend_attributes(pid_t thread, InodeId directory, const client::Stat& stat, Instant now);
+    [[nodiscard]] bool may_lend_attributes(InodeId inode, Instant now) const;
+    [[nodiscard]] bool may_lend_names(InodeId directory, Instant now) const;
     void drop_outdated_acl(const Attributes& attributes);
+    bool void_nodes(InodeId inode);
     void sweep(Instant now);
 
     Loop& loop_;
@@ -111,6 +127,7 @@ private:
     bool lends_names_;
 
     std::map<std::pair<InodeId, std::string>, Name> names_;
+    std::map<std::tuple<InodeId, InodeId, std::string>, Instant> names_by_inode_;
     std::map<InodeId, LentAttributes> attributes_;
     std::map<std::pair<InodeId, InodeId>, Instant> entries_;  ///< Of `attributes_`, the non-directories by directory.
     std::map<InodeId, WallTime> acls_;                        ///< With a ctime that they are at least as new as.

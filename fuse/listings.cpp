@@ -107,7 +107,8 @@ Answer Listings::read(Call call, InodeId directory, std::uint64_t number, std::u
 fuse_entry_param Listings::describe(const Call& call, InodeId directory, const NamedInode& entry, Detail detail) {
     if (detail == Detail::attributes && entry.name != "." && entry.name != "..") {
         if (const std::optional<client::Stat> stat = core_.peek(directory, entry.name)) {
-            return lends_.lend_listed(call.caller.pid, {directory, entry.name}, *stat);
+            if (const auto lent = lends_.lend_listed(call.caller.pid, {{directory, entry.name}, call.node}, *stat))
+                return *lent;
         }
     }
     return {.attr = {.st_ino = raw(entry.inode), .st_mode = type_bits(entry.kind)}};

@@ -49,7 +49,7 @@ Answer OpenFiles::open(Call call, InodeId inode, fuse_file_info info) {
     co_return {};
 }
 
-Answer OpenFiles::create(Call call, client::Location where, NewInode inode, fuse_file_info info) {
+Answer OpenFiles::create(Call call, Place where, NewInode inode, fuse_file_info info) {
     Result<client::Created> result;
     bool is_new = false;
     while (true) {
@@ -60,7 +60,7 @@ Answer OpenFiles::create(Call call, client::Location where, NewInode inode, fuse
         if (!failed_with(result, Errc::not_found)) break;
     }
     client::Created created = CO_TRY(std::move(result));
-    const fuse_entry_param entry = known_.entry(where.name, created.stat.attributes);
+    const fuse_entry_param entry = known_.entry(where, created.stat.attributes);
     const Opened& opened = enlist(std::move(created.handle), info);
     if (is_new) opened.file->may_have_capability = false;
     walks_.finish(call.caller.pid);
@@ -92,11 +92,15 @@ Answer OpenFiles::write(Call call, fuse_file_info info, std::uint64_t offset, Wr
     Opened& opened = open_.at(info.fh);
     const std::size_t size = data.bytes.size();
     if (info.writepage == 0) {
-        CO_TRY(co_await drop_privileges(*opened.file, data.drops_privileges || call.squashed, call.deadline));
+        CO_TRY(co_await drop_privileges(call, *opened.file, data.drops_privileges || call.squashed));
     } else if (opened.handle->outlived_lease()) {
         // The whole page is written, with bytes that others may have changed since it was read.
-        co_return fail(Errc::lease_lost, "mapped pages of inode {} are not written, since the mount lost its lease",
+        if (!std::exchange(opened.refused_pages, true)) {
+            log_.error("mapped pages of inode {} are not written, since the mount lost its lease",
                        raw(opened.file->inode));
+        }
+        fuse_reply_err(call.request, EIO);
+        co_return {};
     }
     if ((info.flags & O_APPEND) != 0 && info.writepage == 0) {
         CO_TRY(co_await append(opened, std::move(data.bytes), call.deadline));
@@ -111,7 +115,8 @@ Answer OpenFiles::write(Call call, fuse_file_info info, std::uint64_t offset, Wr
 }
 
 // The kernel does this for cached writes only. Anybody's write removes a capability.
-Task<Result<>> OpenFiles::drop_privileges(PageCache::File& file, bool unprivileged, Deadline deadline) {
+Task<Result<>> OpenFiles::drop_privileges(Call call, PageCache::File& file, bool unprivileged) {
+    const Deadline deadline = call.deadline;
     const bool due = unprivileged && file.unprivileged_until <= loop_.now();
     if (!due && !file.may_have_capability) co_return {};
 
@@ -119,19 +124,21 @@ Task<Result<>> OpenFiles::drop_privileges(PageCache::File& file, bool unprivileg
     if (const std::string name(capability_name); CO_TRY(co_await core_.xattrs(file.inode, deadline)).contains(name)) {
         changes.xattr = {.mode = XattrMode::remove, .name = name};
     }
+    std::uint32_t mode = 0;
     if (due) {
-        const std::uint32_t mode = CO_TRY(co_await core_.stat(file.inode, deadline)).attributes.mode;
-        if (mode != without_privileges(mode)) changes.mode = without_privileges(mode);
+        const Attributes old = CO_TRY(co_await core_.stat(file.inode, deadline)).attributes;
+        mode = without_privileges(old.mode) & (call.lacks_setgid_group(old) ? ~S_ISGID : ALLPERMS);
+        if (mode != old.mode) changes.mode = mode;
     }
     if (changes.xattr || changes.mode) {
         Result<client::Stat> result = co_await core_.set_attributes(file.inode, std::move(changes), deadline);
         lends_.end_lend(file.inode);
         // Another writer was quicker.
-        if (failed_with(result, Errc::no_attribute)) co_return co_await drop_privileges(file, unprivileged, deadline);
+        if (failed_with(result, Errc::no_attribute)) co_return co_await drop_privileges(call, file, unprivileged);
         CO_TRY(std::move(result));
     }
     file.may_have_capability = false;
-    if (due) file.unprivileged_until = loop_.after(privilege_check_period);
+    if (due && (mode & S_ISGID) == 0) file.unprivileged_until = loop_.after(privilege_check_period);
     co_return {};
 }
 
@@ -153,12 +160,13 @@ Answer OpenFiles::allocate(Call call, std::uint64_t number, int mode, std::uint6
         if (offset + size > max_file_size) co_return fail(Errc::too_large, "no file can be that long");
         CO_TRY(co_await check_room(inode, size, call.deadline));
     }
-    if (call.squashed) CO_TRY(co_await drop_privileges(*opened.file, true, call.deadline));
+    if (!call.is_root()) CO_TRY(co_await drop_privileges(call, *opened.file, true));
     if ((mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE)) != 0) {
         CO_TRY(co_await opened.handle->punch(offset, size, call.deadline));
     }
     if ((mode & FALLOC_FL_KEEP_SIZE) == 0) {
-        CO_TRY(co_await core_.set_attributes(inode, {.size = offset + size, .only_grow = true}, call.deadline));
+        const AttributeChanges growth{.size = offset + size, .only_grow = true};
+        CO_TRY(co_await core_.set_attributes(inode, growth, call.deadline, opened.handle.get()));
     }
     lends_.end_lend(inode);
     call.succeed();

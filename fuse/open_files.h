@@ -26,7 +26,7 @@ public:
           closing_(env.loop) {}
 
     Answer open(Call call, InodeId inode, fuse_file_info info);
-    Answer create(Call call, client::Location where, NewInode inode, fuse_file_info info);
+    Answer create(Call call, Place where, NewInode inode, fuse_file_info info);
     Answer read(Call call, std::uint64_t number, std::uint64_t offset, std::size_t size);
     Answer write(Call call, fuse_file_info info, std::uint64_t offset, WriteData data);
     Answer allocate(Call call, std::uint64_t number, int mode, std::uint64_t offset, std::uint64_t size);
@@ -49,11 +49,12 @@ private:
         std::shared_ptr<PageCache::File> file;
         std::uint64_t writes = 0;
         std::uint64_t flushed_writes = 0;
+        bool refused_pages = false;
     };
 
     Opened& enlist(std::unique_ptr<client::Handle> handle, fuse_file_info& info);
     Task<Result<client::Created>> open_taken_name(Call call, client::Location where, int flags);
-    Task<Result<>> drop_privileges(PageCache::File& file, bool unprivileged, Deadline deadline);
+    Task<Result<>> drop_privileges(Call call, PageCache::File& file, bool unprivileged);
     Task<Result<>> append(Opened& opened, Buffer record, Deadline deadline);
     Task<Result<>> check_room(InodeId inode, std::uint64_t size, Deadline deadline);
     Task<Result<>> write_out(Opened& opened, Deadline deadline);

@@ -44,14 +44,14 @@ void PageCache::suspect_privileges(InodeId inode) {
 Task<> PageCache::drop(InodeId inode) {
     if (stopped_ || !files_.contains(inode)) co_return;
     suspect_privileges(inode);
-    device_.void_attributes(inode);
+    device_.void_attributes(raw(inode));
     const Later<bool> dropped;
     drops_.spawn(drop_pages(inode, dropped));
     co_await dropped.get(loop_.loop().after(page_patience));
 }
 
 Task<> PageCache::drop_pages(InodeId inode, Later<bool> dropped) {
-    co_await loop_.offload([this, inode] { device_.void_pages(inode); });
+    co_await loop_.offload([this, inode] { device_.void_pages(raw(inode)); });
     dropped.set(true);
 }
 

@@ -25,7 +25,13 @@ Task<> Recalls::drop(client::Recalled recalled) {
     co_await drop_attributes(std::move(inodes));
     if (!recalled.name.empty()) lends_.unrest(recalled.directory).until = loop_.after(unrest_time);
     if (recalled.whole || !recalled.name.empty()) {
-        co_await drop_names(recalled.directory, recalled.whole ? std::string() : recalled.name);
+        co_await drop_names(recalled.directory, recalled.whole ? std::string() : recalled.name, recalled.whole);
+    }
+    // A change to one of its entries leaves a directory its owner.
+    const bool is_about_entry = !recalled.whole && (!recalled.name.empty() || recalled.inode != InodeId{});
+    for (const InodeId inode : {recalled.inode, is_about_entry ? InodeId{} : recalled.directory}) {
+        for (const client::Location& lent : lends_.names_of(inode))
+            co_await drop_names(lent.directory, lent.name, true);
     }
     co_await pages_.drop(recalled.inode);
 }
@@ -45,7 +51,7 @@ Task<> Recalls::drop_attributes(std::vector<InodeId> inodes) {
         const Later<bool> voided;
         tasks_.spawn(void_on_arrival(directory, std::move(missed), voided));
         if (!co_await voided.get(until) && !stopped_) {
-            for (const InodeId inode : inodes) device_.void_attributes(inode);
+            for (const InodeId inode : inodes) lends_.void_attributes(inode);
         }
     }
 }
@@ -53,17 +59,17 @@ Task<> Recalls::drop_attributes(std::vector<InodeId> inodes) {
 // The kernel has either forgotten the inodes, or is about to make them. No entry is called ".", so voiding that does
 // nothing but wait for the lock.
 Task<> Recalls::void_on_arrival(InodeId directory, std::vector<InodeId> inodes, Later<bool> voided) {
-    co_await events_.offload([this, directory, inodes = std::move(inodes)] {
-        device_.void_name(directory, ".", false);
-        for (const InodeId inode : inodes) device_.void_attributes(inode);
+    co_await events_.offload([this, nodes = known_.nodes_of(directory)] {
+        for (const fuse_ino_t node : nodes) device_.void_name(node, ".", false);
     });
+    for (const InodeId inode : inodes) lends_.void_attributes(inode);
     voided.set(true);
 }
 
-Task<> Recalls::drop_names(InodeId directory, std::string only) {
+Task<> Recalls::drop_names(InodeId directory, std::string only, bool stay) {
     Lends::Names names = lends_.lent_names(directory, only);
     if (names.empty() || stopped_) co_return;
-    const auto withdrawal = std::make_shared<Withdrawal>(Withdrawal{directory, std::move(names), only.empty()});
+    const auto withdrawal = std::make_shared<Withdrawal>(Withdrawal{directory, std::move(names), stay});
     for (const auto& [name, lent] : withdrawal->names) withdrawal->until = std::max(withdrawal->until, lent.until);
     ++lends_.unrest(directory).withdrawals;
     tasks_.spawn(withdraw(withdrawal));
@@ -72,7 +78,7 @@ Task<> Recalls::drop_names(InodeId directory, std::string only) {
 
 Task<> Recalls::withdraw(std::shared_ptr<const Withdrawal> withdrawal) {
     const InodeId directory = withdrawal->directory;
-    if (device_.expires_names() || !withdrawal->whole) tasks_.spawn(void_names(withdrawal));
+    if (device_.expires_names() || !withdrawal->stay) tasks_.spawn(void_names(withdrawal));
     if (!co_await withdrawal->voided.get(std::min(withdrawal->until, loop_.after(lock_patience)))) {
         ++lends_.unrest(directory).bars;
         lends_.void_attributes(directory);
@@ -89,14 +95,30 @@ Task<> Recalls::withdraw(std::shared_ptr<const Withdrawal> withdrawal) {
 // A name that may well stay, or that programs may be working below, is only expired. The kernel renews a name without
 // taking the lock, so a renewal in transit would undo that, and is waited for.
 Task<> Recalls::void_names(std::shared_ptr<const Withdrawal> withdrawal) {
-    const bool expire = device_.expires_names() && (withdrawal->whole || withdrawal->names.front().second.is_directory);
+    const bool expire = device_.expires_names() && (withdrawal->stay || withdrawal->names.front().second.is_directory);
     for (const Instant start = loop_.now(); expire && lends_.has_name_in_transit(withdrawal->directory, start);) {
         co_await sleep_until(loop_.after(transit_check_period));
     }
-    co_await events_.offload([this, &withdrawal = *withdrawal, expire] {
-        for (const auto& [name, lent] : withdrawal.names) device_.void_name(withdrawal.directory, name, expire);
-    });
+    co_await events_.offload(
+        [this, &names = withdrawal->names, nodes = known_.nodes_of(withdrawal->directory), expire] {
+            for (const fuse_ino_t node : nodes) {
+                for (const auto& [name, lent] : names) device_.void_name(node, name, expire);
+            }
+        });
     withdrawal->voided.set(true);
+}
+
+Task<> Recalls::vacate(InodeId directory, std::vector<Place> former_places) {
+    lends_.withhold(directory);
+    std::vector<InodeId> inodes = lends_.lent_entries(directory);
+    inodes.push_back(directory);
+    co_await drop_attributes(std::move(inodes));
+    co_await drop_names(directory, "", true);
+    std::erase_if(former_places, [](const Place& place) { return place.parent == 0; });
+    if (stopped_ || former_places.empty()) co_return;
+    tasks_.spawn(events_.offload([this, places = std::move(former_places)] {
+        for (const Place& place : places) device_.void_name(place.parent, place.name, false);
+    }));
 }
 
 Task<> Recalls::admit(InodeId directory) {

@@ -14,11 +14,21 @@ namespace gabion::fuse {
 /// void or have run out.
 class Recalls {
 public:
-    Recalls(EventLoop& events, Device& device, Lends& lends, PageCache& pages)
-        : events_(events), loop_(events.loop()), device_(device), lends_(lends), pages_(pages), tasks_(loop_) {}
+    Recalls(EventLoop& events, Device& device, const KnownInodes& known, Lends& lends, PageCache& pages)
+        : events_(events),
+          loop_(events.loop()),
+          device_(device),
+          known_(known),
+          lends_(lends),
+          pages_(pages),
+          tasks_(loop_) {}
 
     /// Returns once no new call can see what is recalled.
     Task<> drop(client::Recalled recalled);
+
+    /// Call before giving the directory a further node. Takes back what is lent of it, and has the kernel forget the
+    /// old nodes once no program is in them.
+    Task<> vacate(InodeId directory, std::vector<Place> former_places);
 
     /// Returns once the directory is not barred.
     Task<> admit(InodeId directory);
@@ -30,7 +40,7 @@ private:
     struct Withdrawal {
         InodeId directory{};
         Lends::Names names;
-        bool whole = false;
+        bool stay = false;   ///< The names are not about to be removed.
         Instant until;       ///< When the last of the names runs out.
         Later<bool> voided;  ///< Never set if they should be expired and the kernel cannot do that.
         Later<bool> hidden;  ///< They are void, have run out, or are behind a bar.
@@ -38,13 +48,14 @@ private:
 
     Task<> drop_attributes(std::vector<InodeId> inodes);
     Task<> void_on_arrival(InodeId directory, std::vector<InodeId> inodes, Later<bool> voided);
-    Task<> drop_names(InodeId directory, std::string only);
+    Task<> drop_names(InodeId directory, std::string only, bool stay);
     Task<> withdraw(std::shared_ptr<const Withdrawal> withdrawal);
     Task<> void_names(std::shared_ptr<const Withdrawal> withdrawal);
 
     EventLoop& events_;
     Loop& loop_;
     Device& device_;
+    const KnownInodes& known_;
     Lends& lends_;
     PageCache& pages_;
     bool stopped_ = false;

@@ -102,14 +102,13 @@ Check may_change_xattr(Asking asking, InodeId inode, std::string name, XattrMode
     co_return forbidden();
 }
 
-Task<Result<AttributeChanges>> limit(Asking asking, InodeId inode, AttributeChanges changes, Manner manner) {
-    const Attributes old = CO_TRY(co_await attributes_of(asking, inode));
+Task<Result<AttributeChanges>> limit(Asking asking, Attributes old, AttributeChanges changes, Manner manner) {
     const bool owns = old.uid == nobody;
     const std::uint32_t group = changes.gid.value_or(old.gid);
-    if (!owns && (changes.mode || changes.uid || changes.gid || manner.chooses_times)) co_return forbidden();
+    if (!owns && changes.mode) co_return forbidden();
     if (changes.uid.value_or(nobody) != nobody || (group != old.gid && group != nobody)) co_return forbidden();
     if (changes.size ? !manner.through_descriptor : !owns && (changes.accessed || changes.modified)) {
-        CO_TRY(co_await may_use(asking, inode, W_OK));
+        CO_TRY(co_await may_use(asking, old.inode, W_OK));
     }
 
     if (changes.mode && group != nobody) *changes.mode &= ~static_cast<std::uint32_t>(S_ISGID);

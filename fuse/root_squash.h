@@ -33,6 +33,6 @@ struct Manner {
 };
 
 /// The changes as they come out for nobody, who loses setuid and setgid bits where root keeps them.
-Task<Result<AttributeChanges>> limit(Asking asking, InodeId inode, AttributeChanges changes, Manner manner);
+Task<Result<AttributeChanges>> limit(Asking asking, Attributes old, AttributeChanges changes, Manner manner);
 
 }  // namespace gabion::fuse::squash

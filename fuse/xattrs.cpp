@@ -64,11 +64,13 @@ Answer ExtendedAttributes::list(Call call, InodeId inode, std::size_t room) {
 Answer ExtendedAttributes::change(Call call, InodeId inode, XattrChange wanted) {
     CO_TRY(check_name(wanted.name));
     const pid_t thread = call.caller.pid;
-    // The kernel has a flag for this, which libfuse cannot pass on.
-    if (wanted.name == posix::access_acl_name && wanted.mode != XattrMode::remove && !call.is_root()) {
+    if (is_acl(wanted.name) && !call.is_root()) {
         const Attributes old =
             CO_TRY(walks_.check(thread, inode, co_await core_.stat(inode, call.deadline))).attributes;
-        wanted.drops_setgid = (old.mode & S_ISGID) != 0 && !call.is_in_group(old.gid);
+        CO_TRY(call.check_acts_as_owner(old));
+        // The kernel has a flag for this, which libfuse cannot pass on.
+        wanted.drops_setgid =
+            wanted.name == posix::access_acl_name && wanted.mode != XattrMode::remove && call.lacks_setgid_group(old);
     }
     Result<client::Stat> result = co_await core_.set_attributes(inode, {.xattr = std::move(wanted)}, call.deadline);
     lends_.end_lend(inode);

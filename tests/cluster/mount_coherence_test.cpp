@@ -216,6 +216,43 @@ TEST_F(KeptNames, ThatStayKeepTheirPathsWhenTheDirectoryIsTakenBack) {
     EXPECT_EQ(fs::read_symlink("/proc/self/fd/" + std::to_string(folder.number())), fs::canonical(b) / "outer/inner");
 }
 
+TEST_F(KeptNames, OfDirectoriesThatAnotherMountMovesDoNotFailARename) {
+    for (const char* name : {"x/one", "x/two", "y", "z"}) fs::create_directories(a / name);
+    write_file(a / "x/one/file", "content");
+    const Descriptor in_use(b / "x/one", O_RDONLY | O_DIRECTORY);
+    ASSERT_TRUE(fs::exists(b / "x/two"));
+    for (int round = 0; round < 3; ++round) {
+        ASSERT_EQ(rename_error(a / "x/one", a / "y/one"), 0);
+        ASSERT_EQ(rename_error(a / "x/two", a / "z/two"), 0);
+        ASSERT_EQ(rename_error(b / "y/one", b / "z/two", RENAME_EXCHANGE), 0) << round;
+        ASSERT_EQ(rename_error(b / "z/two", b / "x/one"), 0) << round;
+        ASSERT_EQ(rename_error(b / "y/one", b / "x/two"), 0) << round;
+    }
+
+    // The descriptor and the path now reach the directory through different nodes.
+    EXPECT_EQ(error_of(faccessat(in_use.number(), "file", F_OK, 0)), 0);
+    EXPECT_EQ(read_file(b / "x/one/file"), "content");
+    ASSERT_EQ(error_of(renameat(in_use.number(), "file", in_use.number(), "moved")), 0);
+    EXPECT_EQ(open_error(b / "x/one/file", O_PATH), ENOENT);
+    EXPECT_EQ(error_of(faccessat(in_use.number(), "moved", F_OK, 0)), 0);
+    fs::remove(b / "x/one/moved");
+    EXPECT_EQ(error_of(faccessat(in_use.number(), "moved", F_OK, 0)), ENOENT);
+}
+
+TEST_F(KeptNames, OfAnOpenDirectoryFollowOwnMovesAndAnotherMountsRenameInPlace) {
+    for (const char* name : {"x/one", "y"}) fs::create_directories(b / name);
+    const Descriptor in_use(b / "x/one", O_RDONLY | O_DIRECTORY);
+    const auto expect_path = [&](const char* path) {
+        EXPECT_EQ(status_of(b / path).st_ino, in_use.status().st_ino);
+        EXPECT_EQ(fs::read_symlink("/proc/self/fd/" + std::to_string(in_use.number())), fs::canonical(b) / path);
+    };
+    fs::rename(a / "x/one", a / "x/two");
+    expect_path("x/two");
+    fs::rename(b / "x/two", b / "y/three");
+    write_file(a / "y/file", "");
+    expect_path("y/three");
+}
+
 class RacingMounts : public MountTest {
 protected:
     /// Runs `look` again and again while `change` runs `rounds` times on another thread.

@@ -110,7 +110,8 @@ TEST_F(MountProcess, SubdirectoryMountShowsOnlyWhatIsBelowAndStaysCurrent) {
 }
 
 TEST_F(MountProcess, MountsAgainOverItsDeadPredecessor) {
-    write_file(b / "file", "content");
+    write_file(a / "file", "content");
+    ASSERT_EQ(read_file(b / "file"), "content");
     const Descriptor left_open(b, O_RDONLY | O_DIRECTORY);
     kill({"b"});
     const fs::path home = b.parent_path();

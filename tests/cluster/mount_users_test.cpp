@@ -105,6 +105,21 @@ TEST_F(MountUsers, AreHeldToModesThatAnotherMountSets) {
     as_user([&] { EXPECT_EQ(error_of(unlink((shared / "file").c_str())), EACCES); });
 }
 
+TEST_F(MountUsers, LoseTheirRightsWhenAnotherMountTakesTheirFile) {
+    as_user([&] { make_file(shared / "file", 0644); });
+    const Descriptor file(shared / "file", O_RDONLY);
+    const fs::path unwalked = "/proc/self/fd/" + std::to_string(file.number());
+    ASSERT_EQ(error_of(chown((a / "file").c_str(), 0, 0)), 0);
+    as_user([&] {
+        const std::array<timespec, 2> epoch{};
+        EXPECT_EQ(error_of(fchmod(file.number(), 04755)), EPERM);
+        EXPECT_EQ(error_of(fchown(file.number(), user, group)), EPERM);
+        EXPECT_EQ(error_of(futimens(file.number(), epoch.data())), EPERM);
+        EXPECT_EQ(set_acl(unwalked, "system.posix_acl_access", user, 7), EPERM);
+    });
+    EXPECT_EQ(status_of(a / "file").st_mode, S_IFREG | 0644);
+}
+
 TEST_F(MountUsers, ClearSetuidAndSetgidByWritingButRootDoesNot) {
     for (const int flags : {O_RDWR, O_WRONLY, O_WRONLY | O_APPEND, O_WRONLY | O_TRUNC}) {
         const std::string name = std::to_string(flags);
@@ -119,6 +134,38 @@ TEST_F(MountUsers, ClearSetuidAndSetgidByWritingButRootDoesNot) {
             EXPECT_EQ(file.status().st_mode, S_IFREG | 0777) << name;
         });
         EXPECT_EQ(status_of(a / name).st_mode, S_IFREG | 0777) << name;
+    }
+}
+
+TEST_F(MountUsers, MayChangeWhatAnotherMountGivesThem) {
+    make_file(a / "file", 0644);
+    make_directory(a / "folder", 0755);
+    for (const char* name : {"file", "folder"}) {
+        for (const uid_t owner : {user, user + 1, user}) {
+            std::ignore = status_of(shared / name);
+            ASSERT_EQ(error_of(chown((a / name).c_str(), owner, group)), 0);
+            as_user(
+                [&] { EXPECT_EQ(error_of(chmod((shared / name).c_str(), 0700)), owner == user ? 0 : EPERM) << name; });
+        }
+    }
+}
+
+TEST_F(MountUsers, ClearASetgidBitWithoutExecutionOnlyFromOutsideTheGroup) {
+    const std::vector<std::function<void(const fs::path&)>> changes{
+        [](const fs::path& path) { Descriptor(path, O_WRONLY).write("changed"); },
+        [](const fs::path& path) { fs::resize_file(path, 1); },
+        [](const fs::path& path) { EXPECT_EQ(error_of(fallocate(Descriptor(path, O_WRONLY).number(), 0, 0, 99)), 0); },
+        [](const fs::path& path) { EXPECT_EQ(error_of(chown(path.c_str(), -1, group)), 0); },
+    };
+    write_file(a / "file", "content");
+    for (const auto& change : changes) {
+        for (const gid_t owners : {group, group + 1}) {
+            ASSERT_EQ(error_of(chown((a / "file").c_str(), user, owners)), 0);
+            fs::permissions(a / "file", fs::perms{02644});
+            as_user([&] { change(shared / "file"); });
+            EXPECT_EQ(status_of(a / "file").st_mode & ALLPERMS, owners == group ? 02644 : 0644)
+                << &change - changes.data();
+        }
     }
 }
 
