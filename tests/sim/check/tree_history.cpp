@@ -75,6 +75,9 @@ private:
         std::set<InodeId> footprint = model_.footprint(step);
         auto undo = model_.apply(step);
         if (!undo) return false;
+        // A change of names that comes to nothing has not looked into what they lead to.
+        if (step.is_change() && step.directory != InodeId{} && undo->entries.empty() && step.refusal != Errc::not_empty)
+            footprint = {step.directory};
         // A call that has several things to look at may be refused over any one of them.
         const bool looked = !step.refusal || (step.verb != Verb::rename && step.verb != Verb::link);
         const bool changed = step.is_change() && !step.refusal;

@@ -33,6 +33,11 @@ Outcome RawClient::change(const Change& change) {
     }
 }
 
+std::optional<Errc> RawClient::stream(const Change& change) {
+    const std::vector<Error> refusals = must(ask(ApplyAhead{.part = {++streamed_, {{{}, change}}}}));
+    return refusals.empty() ? std::nullopt : std::optional(refusals.front().code);
+}
+
 void RawClient::hold(InodeId inode, HoldWish wish) {
     if (const auto error = change(SetHold{inode, wish}).error) throw std::runtime_error(error->message);
 }

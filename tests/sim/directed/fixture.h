@@ -56,6 +56,8 @@ public:
 
     /// Makes way for the change until it has an outcome.
     Outcome change(const Change& change);
+    /// Sends one change down the stream, and yields its refusal.
+    std::optional<Errc> stream(const Change& change);
     void hold(InodeId inode, HoldWish wish);
     /// Where the file's open chunk is, with a ticket to write to it. The first replica is the primary.
     ChunkPlace open_chunk(InodeId inode, HoldWish wish = {HoldMode::write});
@@ -74,6 +76,7 @@ private:
     ChannelPool data_;
     ClientId id_{};
     std::uint64_t sequence_ = 0;
+    std::uint64_t streamed_ = 0;
     TaskGroup renewals_;
 };
 

@@ -89,13 +89,15 @@ TEST_F(Packing, AClientCanWriteToAndNameOnlyItsOwnPinnedPack) {
     const ChunkId foreign = pack_of(directory_, "file");
     const ChunkId released = pin_pack();
     const InodeId keeper = raw().change(Make{root_inode, "keeper"}).inodes.at(0).id();
-    ASSERT_FALSE(raw().change(Rewrite{{.inode = keeper, .size = 1}, PackPlace{released}}).error);
+    for (const InodeId directory : {root_inode, directory_})
+        ASSERT_EQ(raw().change(Claim{{directory}}).inodes.size(), 1);
+    ASSERT_EQ(raw().stream(Rewrite{{.inode = keeper, .size = 1}, PackPlace{released}}), std::nullopt);
     pin_pack();
     for (const ChunkId pack : {foreign, released}) {
         EXPECT_EQ(error_of(raw().ask(LocateChunk{.chunk = pack, .write = true})), Errc::permission_denied);
-        const Outcome outcome = raw().change(Rewrite{{.inode = file, .size = 1}, PackPlace{pack}});
-        EXPECT_EQ(outcome.error.value_or(Error{}).code, Errc::permission_denied);
+        EXPECT_EQ(raw().stream(Rewrite{{.inode = file, .size = 1}, PackPlace{pack}}), Errc::permission_denied);
     }
+    raw().change(Release{{directory_}});
     expect_files();
 }
 
@@ -109,6 +111,20 @@ TEST_F(Packing, APackHoldsFilesOfOneCopyCount) {
     world_.run_for(20s);
     EXPECT_TRUE(every_chunk_has(2));
     expect_files();
+}
+
+TEST_F(Packing, AClientGoesOnWhenTheOnlyDiskOfItsPackDies) {
+    const InodeId single = make("single", InodeKind::directory);
+    run(0, core(0).set_copies(single, 1, never));
+    put(single, "lost", "a");
+    const ChunkId pack = pack_of(single, "lost");
+    crash({&primary_of(must(raw().ask(LocateChunk{.chunk = pack})))});
+    const InodeId later = put(single, "later", "b");
+    EXPECT_EQ(reached("pack left behind"), 1);
+    add("usual");
+    expect_files();
+    EXPECT_EQ(run(1, core(1).lookup(single, "later", never)).attributes.inode, later);
+    EXPECT_EQ(must(read(later)), "b");
 }
 
 TEST_F(Packing, AFileThatWasMovedOutOfItsPackBehindAClientsBackCanBeRewritten) {

@@ -86,6 +86,15 @@ TEST_F(Delegations, TheStreamGoesOnWhileAnotherChangeWaitsForACache) {
     EXPECT_TRUE(finish(removed));
 }
 
+TEST_F(Delegations, AStreamedChangeNeedsTheExclusiveDelegation) {
+    cache_a_name("file");
+    const Remove remove{directory_, "file"};
+    EXPECT_EQ(raw().stream(remove), Errc::conflict);
+    EXPECT_TRUE(must(raw().ask(GetInode{.inode = directory_, .name = "file"})).inode);
+    raw().change(Claim{{directory_}});
+    EXPECT_EQ(raw().stream(remove), std::nullopt);
+}
+
 TEST_F(Delegations, ClientsThatEachWantTheOthersDirectoryBothGetIt) {
     const std::array directories{directory_, make("other", InodeKind::directory)};
     world_.run_for(3s);
@@ -109,6 +118,30 @@ TEST_F(Delegations, ASmallFileThatIsOpenOutlivesItsNameAndItsPack) {
     run(0, core(0).unlink(directory_, "file", never));
     world_.run_for(30s);
     EXPECT_EQ(string_of(run(1, handle.read(0, 10, never))), "a");
+}
+
+TEST_F(Delegations, ASmallFileThatWasDeletedWhileItsReaderWasStoppedCanStillBeRead) {
+    const InodeId file = put(directory_, "file", "a");
+    run(1, core(1).lookup(directory_, "file", never));
+    client::Handle& handle = open(1, file, Access::read);
+    process(1).pause();
+    run(0, core(0).unlink(directory_, "file", never));
+    world_.run_for(2s);
+    process(1).resume();
+    EXPECT_EQ(string_of(run(1, handle.read(0, 10, never))), "a");
+    EXPECT_EQ(run(1, core(1).stat(file, never)).attributes.links, 0);
+    EXPECT_EQ(reached("open file deleted behind its back"), 1);
+}
+
+TEST_F(Delegations, SyncTellsOfAChangeOfModeThatWasLostWithTheLease) {
+    const InodeId file = put(directory_, "file", "a");
+    open(0, file, Access::write);
+    run(0, core(0).set_attributes(file, {.mode = 0600}, never));
+    process(0).pause();
+    EXPECT_EQ(run(1, core(1).lookup(directory_, "file", never)).attributes.mode, NewInode().mode);
+    process(0).resume();
+    run(0, core(0).stat(directory_, never));
+    EXPECT_EQ(error_of(attempt(0, core(0).sync(never))), Errc::lease_lost);
 }
 
 /// Client 0 has locked all of a file, and client 1 has it open too.

@@ -49,10 +49,17 @@ Task<Result<DirectoryPage>> Kernel::list(InodeId scope, InodeId directory, Deadl
     co_return page;
 }
 
+std::weak_ptr<void> Kernel::watch_pages(InodeId scope, InodeId inode) {
+    Scope& kept = scopes_[scope];
+    if (kept.changes > 0) return {};
+    return kept.pages.try_emplace(inode, std::make_shared<InodeId>(inode)).first->second;
+}
+
 void Kernel::begin_change(InodeId scope) {
     Scope& kept = scopes_[scope];
     kept.inodes.clear();
     kept.names.clear();
+    kept.pages.clear();
     ++kept.changes;
 }
 
@@ -69,6 +76,7 @@ Task<> Kernel::drop(client::Recalled recalled) {
     process_.say(fmt::format("  the kernel forgets inode {} and {}/{}", raw(recalled.inode), raw(recalled.directory),
                              recalled.whole ? "*" : recalled.name));
     for (auto& [scope, kept] : scopes_) {
+        kept.pages.erase(recalled.inode);
         kept.inodes.erase(recalled.inode);
         kept.inodes.erase(recalled.directory);
         kept.names.erase({recalled.directory, recalled.name});

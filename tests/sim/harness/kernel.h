@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -30,6 +31,9 @@ public:
     /// Also keeps the entries, as for READDIRPLUS.
     Task<Result<DirectoryPage>> list(InodeId scope, InodeId directory, Deadline deadline);
 
+    /// What is read from now on may be reused until this expires, if the handle is delegated.
+    std::weak_ptr<void> watch_pages(InodeId scope, InodeId inode);
+
     void begin_change(InodeId scope);
     void end_change(InodeId scope) { --scopes_[scope].changes; }
 
@@ -43,6 +47,7 @@ private:
     struct Scope {
         std::map<InodeId, Lent> inodes;
         std::map<Name, Lent> names;
+        std::map<InodeId, std::shared_ptr<void>> pages;
         int changes = 0;
     };
 

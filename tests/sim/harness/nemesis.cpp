@@ -261,24 +261,37 @@ Task<> Nemesis::harass(Process& client) {
     for (Process* master : masters) fabric.mend(client, *master);
 }
 
+// Waits for a disk to have bytes on their way to two others, as a primary does.
+Task<Process*> Nemesis::catch_primary(std::vector<Process*> disks) {
+    const Fabric& fabric = stage_.world().fabric();
+    for (int round = 0; round < 100; ++round, co_await sleep(200us)) {
+        for (Process* from : disks) {
+            const auto awaits = [&](Process* to) { return to != from && fabric.payload_under_way(*from, *to) > 0; };
+            if (std::ranges::count_if(disks, awaits) >= 2 && dice_.one_in(2)) co_return from;
+        }
+    }
+    co_return nullptr;
+}
+
 // A primary's last mutations reach one secondary just after the others have been fenced without them.
 Task<> Nemesis::hold_back_frames() {
     std::vector<Process*> peers = processes_of(cluster_.disks());
-    Process& straggler = *dice_.pick(peers);
-    std::erase(peers, &straggler);
-    if (peers.empty()) co_return;
+    Process* straggler = co_await catch_primary(peers);
+    if (straggler == nullptr) co_return;
+    std::erase(peers, straggler);
     Fabric& fabric = stage_.world().fabric();
-    announce(fmt::format("frames from {} to {} are held back", straggler.name(), names_of(peers)));
-    for (Process* peer : peers) fabric.cut(straggler, *peer);
+    announce(fmt::format("frames from {} to {} are held back", straggler->name(), names_of(peers)));
+    for (Process* peer : peers) fabric.cut(*straggler, *peer);
+    straggler->pause();
     stage_.stir();
-    co_await sleep(dice_.between(1ms, 300ms));
-    straggler.pause();
     co_await stage_.await_probe({"excluded replica outlived its lease"}, cluster_.admin().loop().after(5s));
-    fabric.mend(straggler, *dice_.pick(peers));
-    co_await sleep(dice_.between(1ms, 3s));
+    std::vector<Process*> awaiting = peers;
+    std::erase_if(awaiting, [&](Process* peer) { return fabric.payload_under_way(*straggler, *peer) == 0; });
+    if (!awaiting.empty()) fabric.mend(*straggler, *dice_.pick(awaiting), 0s);
+    co_await sleep(dice_.between(500ms, 3s));
     announce("the frames go on");
-    for (Process* peer : peers) fabric.mend(straggler, *peer);
-    straggler.resume();
+    for (Process* peer : peers) fabric.mend(*straggler, *peer);
+    straggler->resume();
 }
 
 Task<> Nemesis::ambush() {
@@ -329,6 +342,8 @@ Task<> Nemesis::break_disk() {
     } else if (dice_.one_in(2)) {
         announce(fmt::format("the disk of {} hangs", node->process.name()));
         disk.device().set_hung(true);
+        // Shorter ones are much like a slow disk.
+        co_await sleep(cluster_.shape().tuning.disk_lease);
     } else {
         disk.fail_next_sync();
         co_return;

@@ -39,6 +39,7 @@ private:
     Task<> damage(std::string folder);
     Task<> wipe_lemon();
 
+    Task<Process*> catch_primary(std::vector<Process*> disks);
     Task<> harass(Process& client);
     Task<> crash_and_restart(Nodes nodes, Duration downtime);
     Task<> pause_and_resume(std::vector<Process*> processes, Duration length);

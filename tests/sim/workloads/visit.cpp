@@ -28,6 +28,7 @@ Task<> Visit::pay(Actor& actor, DataFile& file, std::uint64_t scale, std::uint64
         co_await (access == Access::read ? visit.look() : visit.act());
         co_await file.unlink_now_and_then(actor);
         co_await actor.rest_now_and_then();
+        if (dice.one_in(2)) visit.reuse_pages();
     }
     if (access != Access::read && !dice.one_in(5)) co_await visit.flush();
 }
@@ -71,8 +72,21 @@ std::size_t Visit::draw_size(std::uint64_t largest) {
 
 Task<> Visit::read(std::uint64_t offset, std::size_t size) {
     Call call;
+    std::weak_ptr<void> watch;
+    if (handle_.delegated()) watch = actor_.kernel().watch_pages(file_.scope(), file_.inode);
     const auto bytes = co_await file_.read(actor_, handle_, offset, size, call);
-    if (bytes) file_.history.saw_bytes(actor_.number(), call, offset, size, bytes->span());
+    if (!bytes) co_return;
+    file_.history.saw_bytes(actor_.number(), call, offset, size, bytes->span());
+    pages_ = {watch, offset, size, *bytes};
+}
+
+void Visit::reuse_pages() {
+    if (pages_.watch.expired() || !handle_.delegated() || handle_.outlived_lease()) return;
+    Stage& stage = actor_.stage();
+    actor_.process().say(fmt::format("  the kernel's {} bytes at {} ({})", pages_.asked, pages_.offset, file_.name));
+    stage.world().trace().probe(actor_.process().name(), "kernel reused pages");
+    const Call call{stage.stamp(), stage.stamp(), Effect::happened};
+    file_.history.saw_bytes(actor_.number(), call, pages_.offset, pages_.asked, pages_.bytes.span());
 }
 
 Task<> Visit::stat() {

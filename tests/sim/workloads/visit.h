@@ -43,6 +43,15 @@ public:
     Task<> act();
 
 private:
+    /// The last read, as a kernel would keep it.
+    struct Pages {
+        std::weak_ptr<void> watch;
+        std::uint64_t offset = 0;
+        std::size_t asked = 0;
+        Buffer bytes;
+    };
+
+    void reuse_pages();
     Task<> look();
     Task<> read(std::uint64_t offset, std::size_t size);
     Task<> seek();
@@ -57,6 +66,7 @@ private:
     client::Handle& handle_;
     std::uint64_t scale_;
     std::uint64_t number_;
+    Pages pages_;
     bool unharmed_ = true;
 };
 

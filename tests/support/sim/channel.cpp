@@ -29,6 +29,13 @@ bool Channel::joins(const Process& one, const Process& other) const {
            (ends_[0].process == &other && ends_[1].process == &one);
 }
 
+std::size_t Channel::payload_from(const Process& sender) const {
+    std::size_t bytes = 0;
+    for (const Packet& packet : ends_[ends_[0].process == &sender ? 0 : 1].outgoing)
+        bytes += packet.frame.payload.size();
+    return bytes;
+}
+
 Task<Result<>> Channel::connect(Deadline deadline) {
     End& client = end(Side::client);
     post(Side::client, Kind::hello);

@@ -37,6 +37,7 @@ public:
     void close(Side side);
 
     [[nodiscard]] bool joins(const Process& one, const Process& other) const;
+    [[nodiscard]] std::size_t payload_from(const Process& sender) const;
 
     /// Breaks the connection at both ends at once.
     void sever();

@@ -23,14 +23,23 @@ void Fabric::partition(std::span<Process* const> left, std::span<Process* const>
     }
 }
 
-void Fabric::mend(Process& from, Process& to) {
+void Fabric::mend(Process& from, Process& to, Duration lag) {
     cuts_.erase({&from, &to});
-    retransmit();
+    retransmit(lag);
 }
 
 void Fabric::heal() {
     cuts_.clear();
     retransmit();
+}
+
+std::size_t Fabric::payload_under_way(const Process& from, const Process& to) const {
+    std::size_t bytes = 0;
+    for (const auto& entry : channels_) {
+        if (const auto channel = entry.lock(); channel && channel->joins(from, to))
+            bytes += channel->payload_from(from);
+    }
+    return bytes;
 }
 
 Duration Fabric::draw_delay() { return latency_.draw(world_.dice()); }
@@ -51,8 +60,8 @@ bool Fabric::blocked(const Process& from, const Process& to) const {
     return !to.powered() || cuts_.contains({&from, &to});
 }
 
-void Fabric::retransmit() {
-    for (auto& retry : std::exchange(held_, {})) world_.after(world_.dice().between(0ms, 200ms), std::move(retry));
+void Fabric::retransmit(Duration lag) {
+    for (auto& retry : std::exchange(held_, {})) world_.after(world_.dice().between(0ms, lag), std::move(retry));
 }
 
 }  // namespace gabion::sim

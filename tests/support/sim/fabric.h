@@ -48,9 +48,13 @@ public:
     /// Cuts every way between the two groups, in both directions.
     void partition(std::span<Process* const> left, std::span<Process* const> right, Cut how = Cut::stall);
 
-    /// Undoes one cut, or every cut.
-    void mend(Process& from, Process& to);
+    /// Undoes one cut, or every cut. What was held up is sent again within `lag`.
+    static constexpr Duration usual_lag = 200ms;
+    void mend(Process& from, Process& to, Duration lag = usual_lag);
     void heal();
+
+    /// How many bytes of payload the process has sent to the other that have yet to arrive.
+    [[nodiscard]] std::size_t payload_under_way(const Process& from, const Process& to) const;
 
     void set_latency(Latency latency) { latency_ = latency; }
     static constexpr Latency healthy{20us, 300us, 10ms};
@@ -74,7 +78,7 @@ public:
 
     /// Has `retry` called soon after the next change that may unblock it.
     void hold(std::move_only_function<void()> retry) { held_.push_back(std::move(retry)); }
-    void retransmit();
+    void retransmit(Duration lag = usual_lag);
 
 private:
     /// Ordered by address, so only ever searched.
