@@ -74,6 +74,8 @@ protected:
     /// Takes over all that the victim had.
     void survive() {
         const auto began = std::chrono::steady_clock::now();
+        EXPECT_TRUE(exists(survivor / closed_name(closed_files - 1)));
+        std::cout << "The survivor waited " << (std::chrono::steady_clock::now() - began) / 1ms << " ms\n";
         for (int number = 0; number < closed_files; ++number) {
             EXPECT_TRUE(read_file(survivor / closed_name(number)) == closed_content(number)) << number;
         }
@@ -88,7 +90,6 @@ protected:
         }
         fs::remove(survivor / closed_name(1));
         fs::rename(survivor / closed_name(2), survivor / "work/renamed");
-        std::cout << "The survivor's work took " << (std::chrono::steady_clock::now() - began) / 1ms << " ms\n";
         survivors_work = describe_tree(survivor);
     }
 
