@@ -137,6 +137,8 @@ Task<Result<>> Writer::write(std::uint64_t offset, Buffer data) {
 }
 
 Task<Result<>> Writer::erase(std::uint64_t offset, std::uint64_t end) {
+    erasing_ = true;
+    const ScopeExit finish([this] { erasing_ = false; });
     while (offset < end) {
         Extent extent = CO_TRY(co_await layout_.for_read(offset, never)).extent;
         if (extent.packed)

@@ -39,7 +39,7 @@ public:
     /// Makes a hole of that range, as far as the file reaches. No write may be under way, or start.
     Task<Result<>> erase(std::uint64_t offset, std::uint64_t end);
 
-    [[nodiscard]] bool idle() const { return pieces_.empty(); }
+    [[nodiscard]] bool idle() const { return pieces_.empty() && !erasing_; }
 
 private:
     struct Piece {
@@ -80,6 +80,7 @@ private:
     std::size_t mapped_ = 0;
     bool gathering_ = false;  ///< The last piece is being held back.
     bool timer_running_ = false;
+    bool erasing_ = false;
     Signal progressed_;
     TaskGroup tasks_;
 };

@@ -343,6 +343,19 @@ TEST_F(TreeChecker, AnEarlyChangeStaysOnceAnotherClientHasSeenIt) {
     EXPECT_THAT(verdict(), rejected_as("lookup 10/a"));
 }
 
+TEST_F(TreeChecker, ARefusedUnlinkOfADirectoryVouchesForNothingInIt) {
+    add(Verb::make, during(0, 1), top, "b", two);
+    create_early().directory = two;
+    history.calls.back().directory = two;
+    TreeCall& removal = add(Verb::unlink, during(5, 6), top, "b");
+    removal.refusal = Errc::is_directory;
+    add(Verb::lookup, during(11, 12), two, "a").refusal = Errc::not_found;
+    EXPECT_THAT(verdict(), Accepted());
+    removal.verb = Verb::remove_directory;
+    removal.refusal = Errc::not_empty;
+    EXPECT_THAT(verdict(), rejected_as("lookup 12/a"));
+}
+
 TEST_F(TreeChecker, AnEarlyChangeStaysAfterALastingOneInItsDirectory) {
     create_early();
     add(Verb::make, during(5, 6), top, "b", two).client = 1;
