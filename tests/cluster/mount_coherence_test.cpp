@@ -216,6 +216,28 @@ TEST_F(KeptNames, ThatStayKeepTheirPathsWhenTheDirectoryIsTakenBack) {
     EXPECT_EQ(fs::read_symlink("/proc/self/fd/" + std::to_string(folder.number())), fs::canonical(b) / "outer/inner");
 }
 
+TEST_F(KeptNames, AreHiddenWhileAStalledCallHasTheirDirectoryLocked) {
+    const fs::path bystander = mount("c");
+    for (const char* name : {"d/moving", "elsewhere"}) fs::create_directories(b / name);
+    ASSERT_EQ(error_of(mknod((b / "d/file").c_str(), S_IFREG | 0600, 0)), 0);
+    ASSERT_TRUE(fs::exists(a / "d/file"));
+    ASSERT_TRUE(fs::is_empty(bystander / "elsewhere"));
+    have_kernel_keep(b / "d/file");
+
+    // The rename has to wait until the frozen mount's cache of "elsewhere" has run out.
+    ::kill(pid_of("c"), SIGSTOP);
+    std::atomic<pid_t> mover = 0;
+    auto moved = std::async(std::launch::async, [&] {
+        mover = gettid();
+        return rename_error(b / "d/moving", b / "elsewhere/moved");
+    });
+    ASSERT_TRUE(
+        eventually([&] { return is_waiting_for_mount(mover) || moved.wait_for(0s) == std::future_status::ready; }));
+    fs::remove(a / "d/file");
+    EXPECT_EQ(open_error(b / "d/file", O_PATH), ENOENT);
+    EXPECT_EQ(moved.get(), 0);
+}
+
 TEST_F(KeptNames, OfDirectoriesThatAnotherMountMovesDoNotFailARename) {
     for (const char* name : {"x/one", "x/two", "y", "z"}) fs::create_directories(a / name);
     write_file(a / "x/one/file", "content");
