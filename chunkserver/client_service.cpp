@@ -9,8 +9,6 @@ namespace {
 constexpr std::uint64_t credit_bytes = 32 * MiB;
 constexpr std::uint64_t request_overhead = 4 * KiB;
 
-/// Short enough that a follower notices a dead server well within the time a failover may take.
-constexpr Duration growth_wait = 900ms;
 constexpr Duration commit_wait = 3s;
 
 }  // namespace
@@ -55,7 +53,7 @@ Task<Result<ChunkData>> ClientService::read(ReadChunk request) {
     };
     if (request.await_growth && at_open_end()) {
         co_await replica->changed().until([&] { return !at_open_end() || replica->dropped(); },
-                                          context_.env.loop.after(growth_wait));
+                                          context_.env.loop.after(ReadChunk::growth_wait));
         replica = CO_TRY(co_await current_replica(request));
     }
 

@@ -23,6 +23,8 @@ struct ChunkData {
 /// With a size of zero, it only measures the chunk.
 struct ReadChunk {
     static constexpr std::uint64_t max_size = 4 * MiB;
+    /// Short enough that a follower notices a dead server well within the time a failover may take.
+    static constexpr Duration growth_wait = 900ms;
     GABION_REQUEST(read, ChunkData)
     Ticket ticket;
     std::uint64_t version = 0;

@@ -24,7 +24,7 @@ constexpr Duration time_per_mib = 250ms;
 constexpr Duration replica_patience = 300ms;
 constexpr Duration slow_time = 10s;
 
-constexpr Duration growth_wait = 1s;
+constexpr Duration growth_wait = ReadChunk::growth_wait + 100ms;
 constexpr int damage_tries = 3;
 
 /// Returns once one of the calls has succeeded, or all have failed, or at the deadline.

@@ -131,6 +131,7 @@ Task<Result<Number>> remove(Workspace& space, Remove change, Deadline deadline) 
     const WallTime now = space.context.env.loop.wall_time();
     const std::uint64_t number = push(space, change.directory, change, now);
     space.names.note_gone(take_name(space, directory, change.name, number, now).id(), number);
+    if (change.is_directory) space.claims.look_ahead(change.directory);
     co_return number;
 }
 

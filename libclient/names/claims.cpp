@@ -57,20 +57,60 @@ bool Claims::may_ask_for(InodeId id) const {
 }
 
 // A program that is removing a tree has listed the parent, and will come to the others in it.
-std::vector<InodeId> Claims::with_neighbours(InodeId id) const {
-    std::vector<InodeId> directories{id};
+const CachedDirectory* Claims::parent_being_removed(InodeId id) const {
     const InodeView* view = directories_removed_in_a_row_ == burst_length ? space_.names.view(id) : nullptr;
     const CachedDirectory* parent =
         view == nullptr || id == root_inode ? nullptr : space_.names.directory(view->parent);
-    if (parent == nullptr || !parent->complete || parent->walked + idle_time < space_.context.env.loop.now())
-        return directories;
-    if (may_ask_for(view->parent)) directories.push_back(view->parent);
-    for (auto entry = parent->entries.upper_bound(view->name);
-         entry != parent->entries.end() && directories.size() < Claim::max_directories; ++entry) {
+    const bool is_walked =
+        parent != nullptr && parent->complete && parent->walked + idle_time >= space_.context.env.loop.now();
+    return is_walked ? parent : nullptr;
+}
+
+void Claims::add_claimable(std::vector<InodeId>& directories, const CachedDirectory& parent,
+                           const std::string& after_name, std::size_t limit) const {
+    auto entry = parent.entries.upper_bound(after_name);
+    for (std::size_t seen = 0; entry != parent.entries.end() && directories.size() < limit && seen < entries_with_claim;
+         ++entry, ++seen) {
         if (entry->second.kind == InodeKind::directory && may_ask_for(entry->second.inode))
             directories.push_back(entry->second.inode);
     }
+}
+
+std::vector<InodeId> Claims::with_neighbours(InodeId id) const {
+    std::vector<InodeId> directories{id};
+    if (const CachedDirectory* parent = parent_being_removed(id)) {
+        const InodeView& view = space_.names.known_view(id);
+        if (may_ask_for(view.parent)) directories.push_back(view.parent);
+        add_claimable(directories, *parent, view.name, Claim::max_directories);
+    }
     return directories;
+}
+
+void Claims::begin_claim(const std::vector<InodeId>& directories) {
+    for (const InodeId directory : directories) space_.names.record(directory).tenancy = Tenancy::claiming;
+    ++under_way_;
+}
+
+void Claims::look_ahead(InodeId parent) {
+    const CachedDirectory* above = parent == looked_past_ ? nullptr : parent_being_removed(parent);
+    if (above == nullptr) return;
+    looked_past_ = parent;
+    const auto next = above->entries.upper_bound(space_.names.known_view(parent).name);
+    if (next != above->entries.end() && next->second.kind == InodeKind::directory)
+        tasks_.spawn(claim_ahead(next->second.inode));
+}
+
+Task<> Claims::claim_ahead(InodeId id) {
+    // What is in the directory may be known only once that has been claimed itself.
+    for (int round = 0; round < 2; ++round) {
+        std::vector<InodeId> directories;
+        if (may_ask_for(id)) directories.push_back(id);
+        if (const CachedDirectory* cached = space_.names.directory(id))
+            add_claimable(directories, *cached, "", Claim::max_directories);
+        if (directories.empty() || closing_) co_return;
+        begin_claim(directories);
+        co_await claim(directories, false);
+    }
 }
 
 Task<Result<>> Claims::await_change(Deadline deadline) {
@@ -84,9 +124,8 @@ Task<Result<bool>> Claims::approach(InodeId id, bool may_claim, Deadline deadlin
     if (!space_.session->is_valid() || space_.names.freshness().is_changing(id)) co_return false;
     if (may_claim && may_ask_for(id)) {
         const std::vector<InodeId> directories = with_neighbours(id);
-        for (const InodeId directory : directories) space_.names.record(directory).tenancy = Tenancy::claiming;
-        ++under_way_;
-        tasks_.spawn(claim(directories));
+        begin_claim(directories);
+        tasks_.spawn(claim(directories, true));
     }
     if (tenancy_of(id) == Tenancy::shared) co_return false;
     if (tenancy_of(id) == Tenancy::owned) {
@@ -122,9 +161,9 @@ Task<Result<>> Claims::await_inode_numbers(Deadline deadline) {
 }
 
 // What was cached under the shared delegation may be of files that others have open, so it is all fetched anew.
-Task<> Claims::claim(std::vector<InodeId> directories) {
+Task<> Claims::claim(std::vector<InodeId> directories, bool is_needed) {
     Result<Outcome> outcome = co_await ask({directories});
-    if (outcome && outcome->obstacle) {
+    if (outcome && outcome->obstacle && is_needed) {
         const Deadline deadline = space_.context.env.loop.after(listing_limit);
         if (co_await space_.session->call(MakeWay{.obstacle = *outcome->obstacle}, deadline))
             outcome = co_await ask({directories});
@@ -223,6 +262,7 @@ Task<Result<>> Claims::yield(InodeId id, Deadline deadline) {
 }
 
 Task<Result<>> Claims::yield_all(Deadline deadline) {
+    closing_ = true;
     for (begin_yielding({}); under_way_ > 0; begin_yielding({})) CO_TRY(co_await await_change(deadline));
     co_return {};
 }

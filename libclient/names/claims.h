@@ -33,6 +33,10 @@ public:
     /// Puts off giving the directory back. It may be one that has just been made.
     void note_change(InodeId id);
 
+    /// A directory in `parent` has been removed. If that is part of removing a tree, claims what will come after
+    /// `parent`.
+    void look_ahead(InodeId parent);
+
     void recall(InodeId id);
 
     /// Returns once the directory is neither owned nor being claimed.
@@ -45,8 +49,13 @@ public:
 private:
     [[nodiscard]] Tenancy tenancy_of(InodeId id) const;
     [[nodiscard]] bool may_ask_for(InodeId id) const;
+    [[nodiscard]] const CachedDirectory* parent_being_removed(InodeId id) const;
+    void add_claimable(std::vector<InodeId>& directories, const CachedDirectory& parent, const std::string& after_name,
+                       std::size_t limit) const;
     [[nodiscard]] std::vector<InodeId> with_neighbours(InodeId id) const;
-    Task<> claim(std::vector<InodeId> directories);
+    void begin_claim(const std::vector<InodeId>& directories);
+    Task<> claim(std::vector<InodeId> directories, bool is_needed);
+    Task<> claim_ahead(InodeId id);
     Task<Result<Outcome>> ask(Claim request);
     Task<Result<>> await_change(Deadline deadline);
     void begin_yielding(Duration idle, InodeId also = {});
@@ -58,10 +67,13 @@ private:
     std::set<InodeId> listing_;  ///< Just claimed, and being fetched.
     std::size_t under_way_ = 0;
     bool sweeping_ = false;
+    bool closing_ = false;
 
     Instant last_change_ = Instant::min();
     int changes_in_a_row_ = 0;
     int directories_removed_in_a_row_ = 0;
+
+    InodeId looked_past_{};
 
     std::uint64_t next_inode_ = 0;
     std::uint64_t inodes_end_ = 0;

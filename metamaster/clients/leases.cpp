@@ -8,7 +8,9 @@ constexpr Duration longest_sleep = 1s;
 constexpr Duration replay_poll = 50ms;
 
 /// The setting is how long others may have to wait. Fencing the client and replaying its log take the rest.
-constexpr Duration granted_of(Duration client_lease) { return client_lease * 17 / 20; }
+constexpr Duration granted_of(Duration client_lease) {
+    return std::max<Duration>(client_lease / 2, (client_lease - 600ms) * 9 / 10);
+}
 
 }  // namespace
 

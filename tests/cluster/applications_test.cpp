@@ -154,7 +154,6 @@ protected:
 };
 
 TEST_P(Sqlite, InWalModeServesTwoWritersOnOneMount) {
-    if (!may_map_shared()) GTEST_SKIP() << "this kernel maps only files in its page cache";
     ASSERT_EQ(query(a, "PRAGMA journal_mode = WAL;"), "wal\n");
     write_from_both(a, a);
     EXPECT_EQ(query(b, "PRAGMA journal_mode;"), "wal\n");
