@@ -159,8 +159,9 @@ public:
         const NewInode directory{InodeKind::directory};
         log_batch(client, {Make{root_inode, "a", directory}, Make{InodeId{2}, "b", directory},
                            Make{root_inode, "b", {}, {HoldMode::write}}, Make{InodeId{2}, "a", {}, exclusive_hold},
-                           Make{root_inode, "c"}, SwitchPack{.copies = 3},
-                           Rewrite{{.inode = InodeId{6}, .size = 5}, PackPlace{ChunkId{1}, 8}}});
+                           Make{root_inode, "c"}, SwitchPack{.copies = 3}, Claim{{root_inode}}});
+        log(ApplyAhead{client, {1, {{{}, Rewrite{{.inode = InodeId{6}, .size = 5}, PackPlace{ChunkId{1}, 8}}}}}});
+        log_batch(client, {Release{{root_inode}}});
         log(AddExtent{client, InodeId{4}, {}, 3});
         require(state_.counters().inodes == 6 && state_.counters().chunks == 2 && must(state_.inode(InodeId{6})).packed,
                 "the starting state is made");
@@ -191,6 +192,7 @@ public:
                 const ApplyAhead ahead{client,
                                        {record.streamed + input.below(2), {{{}, input.take<Change>()}, {{}, rewrite}}},
                                        record.log};
+                if (input.take<bool>()) log_batch(client, {Claim{{input.take<InodeId>()}}});
                 log(input.take<bool>() ? Command(ahead) : ReplayLog{ahead});
                 break;
             }
