@@ -213,7 +213,13 @@ void on_create(fuse_req_t request, fuse_ino_t directory, const char* name, mode_
 
 void on_read(fuse_req_t request, fuse_ino_t node, std::size_t size, off_t offset, fuse_file_info* info) {
     const Incoming in(request, node);
-    in.transfer(Effect::none, in.system.files.read(in.call, info->fh, offset, size));
+    in.transfer(Effect::none, in.system.files.read(in.call, *info, offset, size));
+}
+
+void on_copy_file_range(fuse_req_t request, fuse_ino_t node, off_t from_offset, fuse_file_info* from,
+                        fuse_ino_t /*to_node*/, off_t to_offset, fuse_file_info* to, std::size_t size, int /*flags*/) {
+    Incoming in(request, node);
+    in.change(in.system.files.copy(in.call, from->fh, from_offset, to->fh, to_offset, size));
 }
 
 void on_write(fuse_req_t request, fuse_ino_t node, const char* bytes, std::size_t size, off_t offset,
@@ -330,6 +336,7 @@ fuse_lowlevel_ops operations() {
             .flock = on_flock,
             .fallocate = on_fallocate,
             .readdirplus = on_readdir<Listings::Detail::attributes>,
+            .copy_file_range = on_copy_file_range,
             .lseek = on_lseek};
 }
 

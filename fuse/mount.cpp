@@ -57,6 +57,7 @@ Task<Result<>> serve(FileSystem& system, const Plan& plan, Later<Result<>> end, 
     started();
 
     const Result<> result = co_await end.get_or(never, {});
+    co_await system.pages.write_back(system.loop.after(std::min(plan.options.timeout, final_flush_time)));
     co_await system.calls.stop();
     co_await system.recalls.stop();
     co_await system.pages.stop();

@@ -36,7 +36,10 @@ OpenFiles::Opened& OpenFiles::enlist(std::unique_ptr<client::Handle> handle, fus
     if (access != Access::read || !handle->delegated()) lends_.end_lend(inode);
     info.fh = ++last_number_;
     info.direct_io = pages_.suits(inode, info.flags, handle->delegated()) ? 0 : 1;
-    return open_[info.fh] = {.handle = std::move(handle), .access = access, .file = pages_.track(inode)};
+    return open_[info.fh] = {.handle = std::move(handle),
+                             .access = access,
+                             .file = pages_.track(inode),
+                             .synchronous = (info.flags & O_DSYNC) != 0};
 }
 
 // O_TRUNC never arrives here: the kernel follows the open with a `setattr`.
@@ -81,9 +84,28 @@ Task<Result<client::Created>> OpenFiles::open_taken_name(Call call, client::Loca
     co_return client::Created{stat, std::move(handle)};
 }
 
-Answer OpenFiles::read(Call call, std::uint64_t number, std::uint64_t offset, std::size_t size) {
-    const Buffer bytes = CO_TRY(co_await handle(number).read(offset, size, call.deadline));
+Answer OpenFiles::read(Call call, fuse_file_info info, std::uint64_t offset, std::size_t size) {
+    client::Handle& file = handle(info.fh);
+    const bool was_delegated = file.delegated();
+    const Buffer bytes = CO_TRY(co_await file.read(offset, size, call.deadline));
+    // Only a read into the page cache has no owner.
+    if (info.lock_owner == 0 && !(was_delegated && file.delegated())) pages_.drop_soon(file.inode());
     fuse_reply_buf(call.request, reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    co_return {};
+}
+
+Answer OpenFiles::copy(Call call, std::uint64_t from, std::uint64_t from_offset, std::uint64_t to,
+                       std::uint64_t to_offset, std::size_t size) {
+    Opened& target = open_.at(to);
+    CO_TRY(co_await drop_privileges(call, *target.file, !call.is_root()));
+    const Buffer bytes =
+        CO_TRY(co_await handle(from).read(from_offset, std::min(size, Device::max_write), call.deadline));
+    {
+        const ScopeExit count([&] { ++target.writes; });
+        CO_TRY(co_await target.handle->write(to_offset, bytes, call.deadline));
+    }
+    if (target.synchronous) CO_TRY(co_await write_out(target, call.deadline));
+    fuse_reply_write(call.request, bytes.size());
     co_return {};
 }
 
@@ -148,6 +170,7 @@ Task<Result<>> OpenFiles::append(Opened& opened, Buffer record, Deadline deadlin
         if (!opened.appender) opened.appender = std::move(appender);
         lends_.end_lend(opened.file->inode);
     }
+    if (opened.handle->outlived_locks()) co_return fail(Errc::lease_lost, "the mount's locks ended with its lease");
     CO_TRY(co_await (opened.appender ? opened.appender : opened.handle)->append(std::move(record), deadline));
     co_return {};
 }
@@ -203,10 +226,11 @@ Answer OpenFiles::sync(Call call, std::uint64_t number) {
     co_return {};
 }
 
+// The locks go first, since the call of an exiting process is given up if it is slow. Their next holder sees what is
+// still buffered all the same, as any reader would.
 Answer OpenFiles::flush(Call call, std::uint64_t number, std::uint64_t owner) {
-    const Result<> written = co_await write_out(open_.at(number), call.deadline);
     const Result<> unlocked = co_await handle(number).lock({.owner = owner}, client::Blocking::no, call.deadline);
-    CO_TRY(written);
+    CO_TRY(co_await write_out(open_.at(number), call.deadline));
     CO_TRY(unlocked);
     call.succeed();
     co_return {};

@@ -27,7 +27,10 @@ public:
 
     Answer open(Call call, InodeId inode, fuse_file_info info);
     Answer create(Call call, Place where, NewInode inode, fuse_file_info info);
-    Answer read(Call call, std::uint64_t number, std::uint64_t offset, std::size_t size);
+    Answer read(Call call, fuse_file_info info, std::uint64_t offset, std::size_t size);
+    /// Left to itself, the kernel would copy through its page cache. It may copy fewer than `size` bytes.
+    Answer copy(Call call, std::uint64_t from, std::uint64_t from_offset, std::uint64_t to, std::uint64_t to_offset,
+                std::size_t size);
     Answer write(Call call, fuse_file_info info, std::uint64_t offset, WriteData data);
     Answer allocate(Call call, std::uint64_t number, int mode, std::uint64_t offset, std::uint64_t size);
     Answer seek(Call call, std::uint64_t number, std::uint64_t offset, client::Seek what);
@@ -50,6 +53,7 @@ private:
         std::uint64_t writes = 0;
         std::uint64_t flushed_writes = 0;
         bool refused_pages = false;
+        bool synchronous = false;  ///< Opened with O_SYNC or O_DSYNC.
     };
 
     Opened& enlist(std::unique_ptr<client::Handle> handle, fuse_file_info& info);

@@ -2,12 +2,16 @@
 
 #include <fcntl.h>
 
+#include <ranges>
+
 namespace gabion::fuse {
 namespace {
 
 /// The request that has a page locked may itself be waiting for this recall, as when the lease was lost. So after this
 /// time the recall is answered, and the pages go later. Meanwhile every cached read checks the attributes first.
 constexpr Duration page_patience = 1s;
+
+constexpr Duration undelegated_page_life = 50ms;
 
 }  // namespace
 
@@ -46,12 +50,31 @@ Task<> PageCache::drop(InodeId inode) {
     suspect_privileges(inode);
     device_.void_attributes(raw(inode));
     const Later<bool> dropped;
-    drops_.spawn(drop_pages(inode, dropped));
+    drops_.spawn(drop_pages({inode}, dropped));
     co_await dropped.get(loop_.loop().after(page_patience));
 }
 
-Task<> PageCache::drop_pages(InodeId inode, Later<bool> dropped) {
-    co_await loop_.offload([this, inode] { device_.void_pages(raw(inode)); });
+void PageCache::drop_soon(InodeId inode) {
+    if (doomed_.empty() && !stopped_) drops_.spawn(drop_doomed());
+    doomed_.insert(inode);
+}
+
+Task<> PageCache::drop_doomed() {
+    co_await sleep_until(loop_.loop().after(undelegated_page_life));
+    for (const InodeId inode : std::exchange(doomed_, {})) drops_.spawn(drop_pages({inode}, {}));
+}
+
+Task<> PageCache::write_back(Deadline deadline) {
+    const auto open = std::views::keys(files_);
+    const Later<bool> dropped;
+    drops_.spawn(drop_pages({open.begin(), open.end()}, dropped));
+    co_await dropped.get(deadline);
+}
+
+Task<> PageCache::drop_pages(std::vector<InodeId> inodes, Later<bool> dropped) {
+    co_await loop_.offload([this, inodes = std::move(inodes)] {
+        for (const InodeId inode : inodes) device_.void_pages(raw(inode));
+    });
     dropped.set(true);
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "common/runtime/task_group.h"
 #include "fuse/device.h"
@@ -36,6 +37,13 @@ public:
 
     Task<> drop(InodeId inode);
 
+    /// For pages that were read with no delegation, by a mapping or by `sendfile`. No recall will come for them, and
+    /// the kernel checks nothing before it uses them again.
+    void drop_soon(InodeId inode);
+
+    /// Has the kernel write the dirty pages of every open file. The device must be served meanwhile.
+    Task<> write_back(Deadline deadline);
+
     /// Call before giving the kernel the attributes that it asked for in order to read. It discards pages when the size
     /// or the mtime has changed, but a writer may have set the mtime back, which only the ctime shows.
     /// If this suspends, it also voids that answer.
@@ -45,13 +53,15 @@ public:
     Task<> stop();
 
 private:
-    Task<> drop_pages(InodeId inode, Later<bool> dropped);
+    Task<> drop_pages(std::vector<InodeId> inodes, Later<bool> dropped);
+    Task<> drop_doomed();
 
     EventLoop& loop_;
     Device& device_;
     const KnownInodes& known_;
     bool requested_;
     std::map<InodeId, std::weak_ptr<File>> files_;
+    std::set<InodeId> doomed_;
     bool stopped_ = false;
     TaskGroup drops_;
 };

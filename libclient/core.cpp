@@ -237,9 +237,7 @@ Task<Result<Stat>> Core::set_attributes(InodeId inode, AttributeChanges changes,
                                         const Handle* through) {
     CO_TRY(posix::check_changes(changes));
     // Asked for each attempt, since that is when the client learns whether it still has its lease.
-    const auto has_lost_locks = [&] {
-        return through != nullptr && through->opening_->lock_losses_seen != parts_->files.lock_losses;
-    };
+    const auto has_lost_locks = [&] { return through != nullptr && through->outlived_locks(); };
     std::optional<Stat> changed;
     const auto run = [&](Workspace& space) -> Task<Result<ahead::Number>> {
         if (has_lost_locks()) co_return std::nullopt;

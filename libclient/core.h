@@ -66,6 +66,9 @@ public:
     /// Whether the client has lost a lease since this was opened. Others may then have written what it had cached.
     [[nodiscard]] bool outlived_lease() const;
 
+    /// Whether locks went with such a lease. Its writes then fail.
+    [[nodiscard]] bool outlived_locks() const;
+
     /// Shorter than `size` only at the end of the file.
     Task<Result<Buffer>> read(std::uint64_t offset, std::size_t size, Deadline deadline);
 
@@ -103,8 +106,6 @@ public:
     Task<Result<std::optional<Lock>>> find_lock(Lock wanted, Deadline deadline);
 
 private:
-    friend class Core;
-
     std::unique_ptr<Opening> opening_;
 };
 

@@ -33,7 +33,8 @@ std::vector<PackReader::Range> likely_next(Workspace& space, const InodeView& vi
         // The size of an open one may not be that of its bytes in the pack.
         const PackReader::Range range{*file->view.packed, file->view.attributes.size};
         if (space.small_files.find(file->view.id()) != nullptr || space.pack_reader.has(range)) continue;
-        if ((bytes += range.size) > max_prefetch_bytes) break;
+        bytes += range.size;
+        if (bytes > max_prefetch_bytes) break;
         ranges.push_back(range);
     }
     return ranges;

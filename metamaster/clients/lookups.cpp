@@ -33,7 +33,8 @@ InodeView Lookups::show(const Inode& inode, ClientId client, bool parent_delegat
 Result<InodeAnswer> Lookups::find(const State& state, const GetInode& request) {
     InodeAnswer answer{.terms = sharing_.renew(request.client)};
     Inode inode = TRY(request.name.empty() ? state.inode(request.inode) : state.directory(request.inode));
-    if ((answer.obstacle = obstacle_to(state, inode, request.client, Need::read))) return answer;
+    answer.obstacle = obstacle_to(state, inode, request.client, Need::read);
+    if (answer.obstacle) return answer;
     if (request.name.empty()) {
         answer.name_delegated = is_covered(inode) && sharing_.grant(request.client, TRY(state.inode(inode.parent)));
     } else {
@@ -41,7 +42,8 @@ Result<InodeAnswer> Lookups::find(const State& state, const GetInode& request) {
         Result<Inode> child = state.child(request.inode, request.name);
         if (failed_with(child, Errc::not_found)) return answer;
         inode = TRY(std::move(child));
-        if ((answer.obstacle = obstacle_to(state, inode, request.client, Need::read))) return answer;
+        answer.obstacle = obstacle_to(state, inode, request.client, Need::read);
+        if (answer.obstacle) return answer;
     }
     answer.inode = show(inode, request.client, answer.name_delegated);
     return answer;
@@ -77,7 +79,8 @@ Task<Result<ListAnswer>> Lookups::list(ListDirectory request) {
     return ledger_.read([this, request](const State& state) -> Result<ListAnswer> {
         ListAnswer answer{.terms = sharing_.renew(request.client)};
         const Inode directory = TRY(state.directory(request.directory));
-        if ((answer.obstacle = obstacle_to(state, directory, request.client, Need::read))) return answer;
+        answer.obstacle = obstacle_to(state, directory, request.client, Need::read);
+        if (answer.obstacle) return answer;
         std::size_t room = std::clamp<std::uint64_t>(request.limit, 1, ListDirectory::max_entries);
         std::size_t bytes = 0;
         answer.listings.push_back(list_one(state, request.client, directory, request.after_name, room, bytes));

@@ -28,7 +28,8 @@ std::vector<PackedExtent> next_extents(const State& state, ChunkId pack, InodeId
     for (const auto& row : state.tables().scan<1>(reference_table, {pack, first, 0}, extents_per_step)) {
         const Result<Inode> file = state.inode(std::get<1>(row.key));
         if (!file || !file->packed) continue;
-        if ((bytes += file->packed->length) > max_bytes) break;
+        bytes += file->packed->length;
+        if (bytes > max_bytes) break;
         extents.push_back({file->id(), *file->packed});
     }
     return extents;

@@ -69,7 +69,7 @@ Result<Outcome> apply(State& state, ClientId client, const SwitchPack& change) {
 }
 
 Result<Chunk> apply(State& state, const AddLooseChunk& command) {
-    const Chunk chunk = state.add_chunk({{}, command.owner, command.copies, command.capacity, command.fixed});
+    Chunk chunk = state.add_chunk({{}, command.owner, command.copies, command.capacity, command.fixed});
     state.tables().put(garbage_table, {chunk.id});
     return chunk;
 }

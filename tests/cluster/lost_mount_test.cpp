@@ -142,6 +142,8 @@ TEST_P(LostMount, ThatThawsCannotUndoWhatOthersDidWhileItWasFrozen) {
         EXPECT_EQ(queued_cut.get(), EIO);
         EXPECT_EQ(error_of(pwrite(victim.fcntl_locked.number(), "victim", 6, 0)), EIO);
         EXPECT_EQ(error_of(ftruncate(victim.fcntl_locked.number(), 0)), EIO);
+        EXPECT_EQ(fcntl(victim.flocked.number(), F_SETFL, O_APPEND), 0);
+        EXPECT_EQ(error_of(write(victim.flocked.number(), "victim", 6)), EIO);
         EXPECT_EQ(error_of(msync(victim.memory, large, MS_SYNC)), EIO);
         EXPECT_EQ(error_of(fsync(victim.buffered.number())), buffered_write_was_lost ? EIO : 0);
         EXPECT_EQ(try_lock(Descriptor(lost / "flocked", O_RDWR), LockCall::flock), EWOULDBLOCK);

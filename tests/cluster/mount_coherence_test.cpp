@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include <barrier>
@@ -144,6 +145,43 @@ TEST_P(TwoMounts, RecallShowsAMappingWhatAnotherMountWrites) {
         ASSERT_EQ(std::string_view(static_cast<char*>(view), 13), "first version");
         Descriptor(a / "file", O_WRONLY).write("other");
         EXPECT_EQ(std::string_view(static_cast<char*>(view), 13), "other version");
+    });
+}
+
+TEST_P(TwoMounts, CopyFileRangeSeesEveryWriteThroughDescriptorsThatStayOpen) {
+    with_warm_reader([&](const Descriptor& reader) {
+        const Descriptor writer(a / "file", O_RDWR);
+        const Descriptor copy(b / "copy", O_RDWR | O_CREAT);
+        for (int round = 0; round < 50; ++round) {
+            const std::string bytes = random_bytes(13, round);
+            writer.write_at(0, bytes);
+            off_t from = 0;
+            off_t to = 0;
+            ASSERT_EQ(copy_file_range(reader.number(), &from, copy.number(), &to, 100, 0), 13);
+            ASSERT_EQ(copy.read_at(0, 100), bytes) << "round " << round;
+        }
+    });
+}
+
+// The kernel serves both from its pages without asking, so here alone there is something to wait for.
+TEST_P(TwoMounts, MappingsAndSendfileComeToSeeAWriterThatKeepsTheFileOpen) {
+    with_warm_reader([&](const Descriptor& reader) {
+        const Descriptor writer(a / "file", O_RDWR);
+        const Descriptor sink(directory() / "sink", O_RDWR | O_CREAT);
+        const auto sent = [&] {
+            off_t from = 0;
+            lseek(sink.number(), 0, SEEK_SET);
+            return sendfile(sink.number(), reader.number(), &from, 13) == 13 ? sink.read_at(0, 13) : "";
+        };
+        void* view = mmap(nullptr, 13, PROT_READ, may_map_shared() ? MAP_SHARED : MAP_PRIVATE, reader.number(), 0);
+        ASSERT_NE(view, MAP_FAILED);
+        const ScopeExit unmap([&] { munmap(view, 13); });
+        for (int round = 0; round < 4; ++round) {
+            const std::string bytes = random_bytes(13, round);
+            writer.write_at(0, bytes);
+            ASSERT_TRUE(
+                eventually([&] { return (round < 2 ? sent() : std::string(static_cast<char*>(view), 13)) == bytes; }));
+        }
     });
 }
 

@@ -1,6 +1,8 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -139,6 +141,39 @@ TEST_F(MountProcess, TerminationWritesOutWhatIsBufferedAndUnmounts) {
     ASSERT_TRUE(eventually([&] { return !is_running(pid); }));
     EXPECT_FALSE(is_mounted(b));
     EXPECT_THAT(gabion({"status", "--json"}).out, HasSubstr("\"clients\":1,"));
+    EXPECT_TRUE(read_file(a / "file") == bytes);
+}
+
+TEST_F(MountProcess, TerminationWritesOutTheDirtyPagesOfAMapping) {
+    const fs::path mapper = mount("mapper", {"page_cache"});
+    const Descriptor file(mapper / "file", O_RDWR | O_CREAT);
+    file.write("before");
+    void* memory = mmap(nullptr, 6, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0);
+    ASSERT_NE(memory, MAP_FAILED);
+    const ScopeExit unmap([&] { munmap(memory, 6); });
+    *static_cast<char*>(memory) = 'B';
+    const pid_t pid = pid_of("mapper");
+    ::kill(pid, SIGTERM);
+    ASSERT_TRUE(eventually([&] { return !is_running(pid); }));
+    EXPECT_EQ(read_file(a / "file"), "Before");
+}
+
+TEST_F(MountProcess, LockOfAProcessThatExitsWhileItsWritesAreStalledIsFreed) {
+    const Descriptor file(b / "file", O_RDWR | O_CREAT);
+    const std::string bytes = random_bytes(MiB, 1);
+    const std::array chunk_servers{pid_of("chunk1"), pid_of("chunk2"), pid_of("chunk3")};
+    // The child shares the descriptor, so the kernel does not release it when the child exits.
+    const pid_t child = fork();
+    if (child == 0) {
+        const bool is_locked = lockf(file.number(), F_TLOCK, 0) == 0;
+        for (const pid_t server : chunk_servers) ::kill(server, SIGSTOP);
+        _exit(is_locked && write(file.number(), bytes.data(), bytes.size()) == MiB ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    signal_servers(SIGCONT);
+    ASSERT_EQ(status, 0);
+    EXPECT_EQ(try_lock(Descriptor(a / "file", O_RDWR), LockCall::fcntl), 0);
     EXPECT_TRUE(read_file(a / "file") == bytes);
 }
 
