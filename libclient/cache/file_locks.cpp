@@ -27,7 +27,8 @@ bool FileLocks::has_locks(const Lock& owner) const {
 }
 
 Task<Result<>> FileLocks::replace(OpenFile& file, posix::Locks locks) {
-    const std::shared_ptr<Tenure> tenure = file.tenure();
+    // The file may let go of it while this waits.
+    const std::shared_ptr<Tenure> tenure = file.tenure();  // NOLINT(performance-unnecessary-copy-initialization)
     const bool stays_here = file.is_exclusive();
     if (tenure && !stays_here) {
         const Result<Outcome> outcome =

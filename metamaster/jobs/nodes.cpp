@@ -61,6 +61,16 @@ Task<Result<>> check_removable(Nodes& nodes, const std::string& node, const std:
     co_return {};
 }
 
+Task<Result<Done>> set_standing(Nodes& nodes, const std::vector<DiskId>& named, Standing standing) {
+    CO_TRY(co_await nodes.ledger.propose(SetStanding{named, standing}));
+    for (const DiskId id : named) {
+        DiskState* disk = nodes.disks.find(id);
+        if (disk != nullptr && disk->record.standing != Standing::removed) disk->record.standing = standing;
+        if (standing == Standing::removed) nodes.disks.end_session(id);
+    }
+    co_return Done{};
+}
+
 bool is_member(Ledger& ledger, const std::string& name) {
     return std::ranges::any_of(ledger.node().storage().membership().members,
                                [&](const Member& member) { return member.master.name == name; });
@@ -106,16 +116,14 @@ Task<Result<Done>> Nodes::change(ChangeNode request) {
     std::erase_if(named, [this](DiskId disk) { return disks.find(disk)->record.standing == Standing::removed; });
     if (named.empty())
         co_return is_known&& request.action == NodeAction::remove ? Result<Done>() : no_such_node(request.node);
-    if (request.action == NodeAction::remove) CO_TRY(co_await check_removable(*this, request.node, named));
-
-    constexpr std::array standings{Standing::draining, Standing::serving, Standing::removed};
-    const Standing standing = standings.at(std::to_underlying(request.action));
-    CO_TRY(co_await ledger.propose(SetStanding{named, standing}));
-    for (const DiskId id : named) {
-        if (DiskState* disk = disks.find(id)) disk->record.standing = standing;
-        if (standing == Standing::removed) disks.end_session(id);
+    if (request.action == NodeAction::remove) {
+        CO_TRY(co_await check_removable(*this, request.node, named));
+        // A replica may have been on its way there. None can follow this.
+        CO_TRY(co_await set_standing(*this, named, Standing::draining));
+        CO_TRY(co_await check_removable(*this, request.node, named));
     }
-    co_return Done{};
+    constexpr std::array standings{Standing::draining, Standing::serving, Standing::removed};
+    co_return co_await set_standing(*this, named, standings.at(std::to_underlying(request.action)));
 }
 
 Task<Result<std::vector<std::string>>> Nodes::ok_to_stop(OkToStop request) {

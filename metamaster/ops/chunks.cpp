@@ -108,6 +108,9 @@ Result<Chunk> apply(State& state, const SetReplicas& command) {
         const std::optional<DiskRecord> record = state.tables().get(disk_table, {disk});
         if (!record || record->standing == Standing::removed)
             return fail(Errc::stale, "one of the disks has been removed");
+        // Whoever removes a drained disk has seen it hold nothing, and that must stay so.
+        if (record->is_leaving() && std::ranges::count(before.replicas, disk) == 0)
+            return fail(Errc::stale, "one of the disks is being drained");
     }
     Chunk after = before;
     after.version = command.version;

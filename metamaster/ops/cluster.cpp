@@ -26,7 +26,7 @@ Result<Done> apply(State& state, const SetStanding& command) {
     for (const DiskId id : command.disks) {
         std::optional<DiskRecord> disk = state.tables().get(disk_table, {id});
         if (!disk) return fail(Errc::not_found, "there is no such disk");
-        disk->standing = command.standing;
+        if (disk->standing != Standing::removed) disk->standing = command.standing;
         state.tables().put(disk_table, {id}, *disk);
     }
     return Done{};

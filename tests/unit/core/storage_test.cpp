@@ -2,6 +2,7 @@
 
 #include "common/journal/journal.h"
 #include "common/store/table.h"
+#include "metamaster/ops/commands.h"
 #include "tests/support/sim/solo.h"
 
 namespace gabion {
@@ -209,6 +210,29 @@ TEST(Journal, AfterOneFailedWriteNothingIsAcknowledged) {
         EXPECT_TRUE(failed_with(ring.solo.run(ring.journal->sync(ring.journal->append(record))), Errc::io_error));
     }
     EXPECT_THAT(ring.solo.run(ring.journal->failure()).message, HasSubstr("writing the journal"));
+}
+
+TEST(MasterState, AMoveThatIsLoggedLateLeavesNoReplicaOnADiskThatIsBeingDrained) {
+    using namespace master;
+    sim::Solo solo;
+    const auto store = solo.run(solo.disk().open_store(Opening::create)).value();
+    const auto replicas_after_move = [&](Standing standing) {
+        Transaction tables(*store);
+        State state(tables);
+        const ChunkId chunk = state.add_chunk({.copies = 1}).id;
+        for (const DiskId disk : {DiskId{1}, DiskId{2}}) {
+            if (!master::apply(state, PutDisk{{{disk}}})) return std::vector<DiskId>();
+            const std::uint64_t version = master::apply(state, ReserveVersion{chunk}).value().reserved;
+            if (disk == DiskId{2}) std::ignore = master::apply(state, SetStanding{{disk}, standing});
+            std::ignore = master::apply(state, SetReplicas{chunk, version, {disk}});
+        }
+        return state.chunk(chunk).value().replicas;
+    };
+    const auto after = [&](Standing standing) {
+        return solo.run(read_store(*store, [&] { return replicas_after_move(standing); })).value();
+    };
+    EXPECT_THAT(after(Standing::serving), ElementsAre(DiskId{2}));
+    EXPECT_THAT(after(Standing::draining), ElementsAre(DiskId{1}));
 }
 
 }  // namespace
