@@ -74,7 +74,7 @@ Task<Result<>> PathCall::remove() const {
     const client::Location place = CO_TRY(co_await core.locate(path, deadline));
     // To try `unlink` on a directory would cost a commit, and the delegations that it touches.
     const std::optional<client::Stat> known = core.peek(place.directory, place.name);
-    if (!path.ends_with('/') && !(known && known->attributes.kind == InodeKind::directory)) {
+    if (!path.ends_with('/') && (!known || known->attributes.kind != InodeKind::directory)) {
         Result<> unlinked = co_await core.unlink(place.directory, place.name, deadline);
         if (!failed_with(unlinked, Errc::is_directory)) co_return unlinked;
     }
