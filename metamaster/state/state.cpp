@@ -140,7 +140,8 @@ void State::save(ChunkId id, const Pack& pack) {
         tables_.erase(pack_table, {id});
         tables_.erase(sparse_table, {id});
         tables_.put(garbage_table, {id});
-    } else if (pack.length / 2 > pack.live && pack.length - pack.live > chunk(id).value_or(Chunk{}).capacity / min_waste_part) {
+    } else if (pack.length / 2 > pack.live &&
+               pack.length - pack.live > chunk(id).value_or(Chunk{}).capacity / min_waste_part) {
         tables_.put(sparse_table, {id});
     }
 }
