@@ -54,7 +54,9 @@ Task<> PageCache::drop(InodeId inode) {
     co_await dropped.get(loop_.loop().after(page_patience));
 }
 
+// A drop also voids the attributes that are on their way, on which a read through the page cache relies for the size.
 void PageCache::drop_soon(InodeId inode) {
+    if (requested_) return;
     if (doomed_.empty() && !stopped_) drops_.spawn(drop_doomed());
     doomed_.insert(inode);
 }

@@ -179,6 +179,8 @@ TEST_P(TwoMounts, MappingsAndSendfileComeToSeeAWriterThatKeepsTheFileOpen) {
         for (int round = 0; round < 4; ++round) {
             const std::string bytes = random_bytes(13, round);
             writer.write_at(0, bytes);
+            // With -o page_cache, it takes a look at the attributes.
+            if (GetParam()) std::ignore = reader.status();
             ASSERT_TRUE(
                 eventually([&] { return (round < 2 ? sent() : std::string(static_cast<char*>(view), 13)) == bytes; }));
         }

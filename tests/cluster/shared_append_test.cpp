@@ -171,7 +171,7 @@ TEST_P(AppendFlag, ReaderOnTheSameMountSeesEachRecordAtOnce) {
     std::string expected = reader.read_at(0, 100);
     const Descriptor near(a / "log", O_WRONLY | O_APPEND);
     const Descriptor far(b / "log", O_WRONLY | O_APPEND);
-    for (int round = 0; round < 20; ++round) {
+    for (int round = 0; round < 400; ++round) {
         const std::string records = random_bytes(700, round);
         far.write(records.substr(0, 300));
         near.write(records.substr(300));
