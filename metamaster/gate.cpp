@@ -28,7 +28,13 @@ bool Gate::allows(const KeyBytes& key, Method method) const {
         case Method::ok_to_stop:
         case Method::check_inode:
         case Method::find_orphans:
+        case Method::add_key:
+        case Method::list_keys:
+        case Method::revoke_key:
             return is(Role::admin);
+        case Method::list_clients:
+        case Method::get_history:
+            return is(Role::admin) || masters_.contains(key);
         default:
             return is(Role::client) || is(Role::admin);
     }

@@ -20,6 +20,7 @@ enum class Method : std::uint8_t {
     // From a client to the leading master.
     get_status,
     get_usage,
+    locate_file,
     begin_lease,
     renew_lease,
     end_lease,
@@ -39,6 +40,12 @@ enum class Method : std::uint8_t {
     ok_to_stop,
     check_inode,
     find_orphans,
+    add_key,
+    list_keys,
+    revoke_key,
+    // From an administrator or a master to the leading master.
+    list_clients,
+    get_history,
     // From the leading master to a client.
     recall,
     invalidate,
