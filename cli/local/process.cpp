@@ -2,6 +2,8 @@
 
 #include <netinet/in.h>
 #include <spawn.h>
+#include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -16,6 +18,9 @@
 
 namespace gabion::cli {
 namespace {
+
+constexpr unsigned lowest_port = 10000;
+constexpr unsigned port_numbers = 65536;
 
 /// Empty once the process has gone.
 std::string about_process(pid_t process, std::string_view topic) {
@@ -88,15 +93,18 @@ Result<std::vector<std::uint16_t>> free_loopback_ports(std::size_t count) {
     std::istringstream(TRY(config::read_text_file("/proc/sys/net/ipv4/ip_local_port_range"))) >> first_ephemeral >>
         last_ephemeral;
 
-    std::vector<std::uint16_t> candidates;
-    for (unsigned port = 10000; port <= 65535; ++port) candidates.push_back(static_cast<std::uint16_t>(port));
-    std::shuffle(candidates.begin(), candidates.end(), std::mt19937(std::random_device()()));
-    std::ranges::partition(candidates, [&](unsigned port) { return port < first_ephemeral || port > last_ephemeral; });
+    // It is only a hint. Without it, the search starts anywhere.
+    const Descriptor bookmark(::shm_open(fmt::format("/gabion-ports-{}", ::geteuid()).c_str(), O_RDWR | O_CREAT, 0600));
+    auto port = static_cast<std::uint16_t>(std::random_device()());
+    if (::flock(bookmark.get(), LOCK_EX) == 0) std::ignore = ::pread(bookmark.get(), &port, sizeof port, 0);
 
     std::vector<std::uint16_t> ports;
-    for (const std::uint16_t port : candidates) {
+    for (unsigned tried = 0; tried < 2 * port_numbers; ++tried) {
+        const bool is_ephemeral = ++port >= first_ephemeral && port <= last_ephemeral;
+        if (port < lowest_port || is_ephemeral != (tried >= port_numbers) || !can_bind(port)) continue;
+        ports.push_back(port);
+        std::ignore = ::pwrite(bookmark.get(), &port, sizeof port, 0);
         if (ports.size() == count) return ports;
-        if (can_bind(port)) ports.push_back(port);
     }
     return fail(Errc::unavailable, "cannot find {} free ports on 127.0.0.1", count);
 }

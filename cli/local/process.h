@@ -36,6 +36,8 @@ bool eventually(Duration patience, Condition condition) {
 }
 
 /// Ports that are free now, and that the kernel will not hand to outgoing connections while a server is down.
+/// Each call of one user goes on where the last stopped, in whatever process that was. So no port is chosen that
+/// another cluster has yet to bind, or has let go of for a restart, until all the others have been.
 Result<std::vector<std::uint16_t>> free_loopback_ports(std::size_t count);
 
 }  // namespace gabion::cli

@@ -3,12 +3,24 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <set>
 #include <thread>
 
+#include "cli/local/process.h"
 #include "tests/support/cluster/cluster_test.h"
 
 namespace gabion::test {
 namespace {
+
+TEST(LocalPorts, AreNotChosenAgainWhileTheirServersAreDown) {
+    std::set<std::uint16_t> chosen;
+    for (int cluster = 0; cluster < 100; ++cluster) {
+        const Result<std::vector<std::uint16_t>> ports = cli::free_loopback_ports(10);
+        ASSERT_TRUE(ports) << ports.error().message;
+        chosen.insert(ports->begin(), ports->end());
+    }
+    EXPECT_EQ(chosen.size(), 1000);
+}
 
 /// Takes numbered steps on a thread until one fails, and counts those that were acknowledged.
 class Writer {
