@@ -15,17 +15,30 @@ std::string ChunkFile::name_of(ChunkId chunk, std::uint64_t born) {
 }
 
 ChunkFile::ChunkFile(DiskContext& context, ChunkId chunk, std::uint64_t born)
-    : context_(context), name_(fmt::format("{}/{}", folder, name_of(chunk, born))) {}
+    : context_(context), name_(fmt::format("{}/{}", folder, name_of(chunk, born))), tasks_(context.env.loop) {}
+
+// A file found on disk may have been made just before a kill, and its name never synced.
+bool ChunkFile::is_open(Opening opening) const { return file_ && (opening != Opening::create || name_is_durable_); }
 
 Task<Result<std::shared_ptr<DiskFile>>> ChunkFile::open(Opening opening) {
+    if (is_open(opening)) co_return file_;
+    const Later<Result<std::shared_ptr<DiskFile>>> opened;
+    tasks_.spawn(open_in_turn(opening, opened));
+    co_return *co_await opened.get(never);
+}
+
+// It runs apart from its caller. The disk goes on creating a file when the caller is cancelled, and a removal that
+// did not wait for that would leave the file behind.
+Task<> ChunkFile::open_in_turn(Opening opening, Later<Result<std::shared_ptr<DiskFile>>> opened) {
     const Semaphore::Permit turn = co_await opening_.acquire();
-    if (removed_) co_return fail(Errc::stale, "{} has been removed", name_);
-    // A file found on disk may have been made just before a kill, and its name never synced.
-    if (!file_ || (opening == Opening::create && !name_is_durable_)) {
-        file_ = CO_TRY(co_await context_.disk.open(name_, opening));
+    if (removed_) co_return opened.set(fail(Errc::stale, "{} has been removed", name_));
+    if (!is_open(opening)) {
+        auto file = co_await context_.disk.open(name_, opening);
+        if (!file) co_return opened.set(std::move(file));
+        file_ = std::move(*file);
         name_is_durable_ = opening == Opening::create;
     }
-    co_return file_;
+    opened.set(file_);
 }
 
 Task<Result<Buffer>> ChunkFile::read(std::uint64_t offset, std::size_t size) {

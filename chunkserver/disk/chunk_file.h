@@ -31,7 +31,9 @@ public:
     Task<> remove();
 
 private:
+    [[nodiscard]] bool is_open(Opening opening) const;
     Task<Result<std::shared_ptr<DiskFile>>> open(Opening opening);
+    Task<> open_in_turn(Opening opening, Later<Result<std::shared_ptr<DiskFile>>> opened);
 
     DiskContext& context_;
     std::string name_;
@@ -39,6 +41,7 @@ private:
     bool name_is_durable_ = false;
     bool removed_ = false;
     Semaphore opening_;
+    TaskGroup tasks_;
 };
 
 }  // namespace gabion::chunk

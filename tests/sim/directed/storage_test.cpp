@@ -1,4 +1,5 @@
 // What disks do to their data.
+#include "chunkserver/disk/chunk_file.h"
 #include "chunkserver/disk_server.h"
 #include "common/journal/journal.h"
 #include "metamaster/master.h"
@@ -47,6 +48,26 @@ private:
     JournalStart start_;
     std::unique_ptr<Journal> journal_;
 };
+
+TEST(ChunkFiles, OneThatIsRemovedAfterItsFirstWriteWasCancelledIsNotLeftBehind) {
+    for (std::uint64_t seed = 1; seed <= 40; ++seed) {
+        Solo solo(seed);
+        const JournalStart start = must(solo.run(Journal::create(solo.env(), solo.disk(), 256 * KiB)));
+        const Journal::Opened opened = must(solo.run(Journal::open(solo.env(), solo.disk(), start)));
+        chunk::WatchedDisk disk(solo.loop(), solo.disk());
+        chunk::DiskContext context{solo.env(), {}, disk, *opened.journal};
+        chunk::ChunkFile file(context, ChunkId{1}, 1);
+        solo.run([&]() -> Task<> {
+            TaskGroup writing(solo.loop());
+            writing.spawn([](chunk::ChunkFile& target) -> Task<> { std::ignore = co_await target.sync(); }(file));
+            co_await sleep_until(solo.loop().after(1us));
+            writing.cancel();
+            co_await file.remove();
+        });
+        solo.run_for(1s);
+        EXPECT_TRUE(solo.disk().names_in(chunk::ChunkFile::folder).empty()) << "seed " << seed;
+    }
+}
 
 TEST(Journals, OneFailedSyncFailsEveryLaterOne) {
     Journaled journal;
