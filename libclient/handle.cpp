@@ -36,11 +36,10 @@ bool Handle::outlived_lease() const { return opening_->session->is_lost(); }
 bool Handle::outlived_locks() const { return opening_->lock_losses_seen != opening_->parts.files.lock_losses; }
 
 Task<Result<Buffer>> Handle::read(std::uint64_t offset, std::size_t size, Deadline deadline) {
-    while (const std::shared_ptr<SmallFile> small = opening_->small) {
+    if (const std::shared_ptr<SmallFile> small = opening_->small) {
         if (std::optional<Buffer> bytes = CO_TRY(co_await small->read(offset, size, deadline)))
             co_return std::move(*bytes);
-        if (const Result<> promoted = co_await small->promote(deadline); !failed_with(promoted, Errc::not_found))
-            CO_TRY(promoted);
+        CO_TRY(co_await small->promote(deadline));
     }
     co_return co_await opening_->held->read(offset, size, deadline);
 }

@@ -50,7 +50,7 @@ Leader::Leader(const Env& env, const Tuning& tuning, Ledger& ledger, const Peers
       mapper_(env, tuning, ledger, disks_, placement_, chunks_, packs_, watch_),
       registrar_(env, tuning, ledger, disks_, chunks_),
       leases_(env, tuning, ledger, disks_, packs_, inheritance.clients),
-      sharing_(env, ledger, leases_,
+      sharing_(env, tuning, ledger, leases_,
                inheritance.clients.empty() ? Instant::min() : ledger.predecessors_end() + with_margin(cache_lease)),
       lookups_(tuning, ledger, sharing_),
       names_(env, tuning, ledger, leases_, sharing_, mapper_, watch_),
@@ -88,7 +88,7 @@ Leader::Leader(const Env& env, const Tuning& tuning, Ledger& ledger, const Peers
     serve(checker_, &Checker::check_inode);
     serve(checker_, &Checker::find_orphans);
     jobs_.spawn(keep_balance(env, tuning, ledger, disks_, placement_, chunks_));
-    jobs_.spawn(collect_garbage(env, ledger, disks_, packs_, leases_));
+    jobs_.spawn(collect_garbage(env, tuning, ledger, disks_, packs_, leases_));
     jobs_.spawn(compact_packs(env, tuning, ledger, chunks_, packs_));
     jobs_.spawn(steer_membership(env, ledger, peers));
 }

@@ -106,7 +106,11 @@ struct ApplyChanges {
     std::vector<TimedChange> changes;
     ChangeQueue queue = ChangeQueue::ordinary;
 
-    GABION_FIELDS(client, sequence, changes, queue)
+    /// Set by the leader, while a client that it cannot reach may have a file open with no hold. The files that these
+    /// changes delete are then kept for a client lease, and a hold for reading brings one back.
+    bool keep_deleted = false;
+
+    GABION_FIELDS(client, sequence, changes, queue, keep_deleted)
 };
 
 /// Part of a client's change stream: changes that it has already made in its cache, under exclusive delegations.
@@ -126,7 +130,9 @@ struct ApplyAhead {
     StreamPart part;
     PackPlace log;  ///< Once these are applied, so is all that the client has logged before this place.
 
-    GABION_FIELDS(client, part, log)
+    bool keep_deleted = false;  ///< As in ApplyChanges.
+
+    GABION_FIELDS(client, part, log, keep_deleted)
 };
 
 /// A pack is a series of frames. Each is this, then the bytes of small files, then a stored StreamPart.

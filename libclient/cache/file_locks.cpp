@@ -67,9 +67,17 @@ Task<Result<>> FileLocks::try_set(OpenFile& file, Lock wanted, Deadline deadline
     file.table().tasks.spawn(attempt(file.shared_from_this(), wanted, result, heard));
     const std::optional<Result<>> outcome = co_await result.get(deadline);
     heard.set(outcome.has_value());
-    if (!outcome) co_return fail(Errc::timed_out, "the masters did not answer in time");
-    // What went with the lease needs no unlocking.
-    co_return wanted.mode == LockMode::none&& failed_with(*outcome, Errc::lease_lost) ? Result<>() : *outcome;
+    if (!outcome) co_return Session::unanswered();
+    co_return *outcome;
+}
+
+// What went with the lease needs no unlocking, but others can have it only once the masters have cleared that lease
+// away. They grant the next one no sooner.
+Task<Result<>> FileLocks::unlock(OpenFile& file, Lock wanted, Deadline deadline) {
+    const Result<> outcome = has_locks(wanted) ? co_await try_set(file, wanted, deadline) : Result<>();
+    if (!failed_with(outcome, Errc::lease_lost)) CO_TRY(outcome);
+    if (losses_ > 0) CO_TRY(co_await file.table().lease.await_successor(deadline));
+    co_return {};
 }
 
 Task<Result<>> FileLocks::await_chance(OpenFile& file, Lock wanted, Deadline deadline) {
@@ -88,8 +96,7 @@ Task<Result<>> FileLocks::set(OpenFile& file, const HeldFile* through, Lock want
     const ScopeExit tidy([&] {
         if (!has_locks(wanted)) handles_.erase(owner);
     });
-    if (wanted.mode == LockMode::none)
-        co_return has_locks(wanted) ? co_await try_set(file, wanted, deadline) : Result<>();
+    if (wanted.mode == LockMode::none) co_return co_await unlock(file, wanted, deadline);
 
     const Loop& loop = file.table().context.env.loop;
     for (bool first = true;;) {
@@ -101,7 +108,7 @@ Task<Result<>> FileLocks::set(OpenFile& file, const HeldFile* through, Lock want
         if (!failed_with(outcome, Errc::would_block)) co_return outcome;
         // As on Linux. Two who both want to turn a shared lock into an exclusive one would otherwise wait for ever.
         if (wanted.family == LockFamily::flock && has_locks(wanted))
-            CO_TRY(co_await try_set(file, {wanted.family, wanted.owner}, deadline));
+            CO_TRY(co_await unlock(file, {wanted.family, wanted.owner}, deadline));
         if (blocking == Blocking::yes) {
             CO_TRY(co_await await_chance(file, wanted, deadline));
         } else if (!std::exchange(first, false) || wanted.family != LockFamily::flock || own_conflict(wanted) ||
@@ -115,8 +122,7 @@ Task<Result<std::optional<Lock>>> FileLocks::find(OpenFile& file, Lock wanted, D
     for (;;) {
         // Locks that are going with a handle that has just been closed go first.
         co_await next_turn();
-        if (!co_await changing_.acquire(1, deadline))
-            co_return fail(Errc::timed_out, "the masters did not answer in time");
+        if (!co_await changing_.acquire(1, deadline)) co_return Session::unanswered();
         const std::shared_ptr<Tenure> tenure = CO_TRY(co_await file.ready(Access::read, deadline));
         if (const std::optional<Lock> own = own_conflict(wanted); own || file.is_exclusive()) co_return own;
         auto found = co_await tenure->io.session().call(FindLock{.inode = file.inode(), .wanted = wanted}, deadline);

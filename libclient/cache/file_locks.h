@@ -39,6 +39,7 @@ private:
     [[nodiscard]] std::optional<Lock> own_conflict(const Lock& wanted) const;
     [[nodiscard]] bool has_locks(const Lock& owner) const;
     Task<Result<>> try_set(OpenFile& file, Lock wanted, Deadline deadline);
+    Task<Result<>> unlock(OpenFile& file, Lock wanted, Deadline deadline);
     Task<> attempt(std::shared_ptr<OpenFile> file, Lock wanted, Later<Result<>> result, Later<bool> heard);
     Task<Result<>> replace(OpenFile& file, posix::Locks locks);
     Task<Result<>> await_chance(OpenFile& file, Lock wanted, Deadline deadline);

@@ -120,6 +120,7 @@ Task<Result<>> OpenFile::pack(Buffer bytes) {
 }
 
 void OpenFile::absorb(const InodeView& view) {
+    ++changes_absorbed_;
     if (!attributes_) return;
     attributes_->links = view.attributes.links;
     if (tenure_->writer.idle() && !tenure_->unreported.overwrote && view.attributes.size == attributes_->size)
@@ -180,6 +181,7 @@ Task<Result<Outcome>> OpenFile::try_acquire(HoldWish wish) {
     const bool is_prompt =
         std::exchange(hurried_, false) || wish.mode == HoldMode::read || hold_.mode == HoldMode::write;
     const ChangeQueue queue = is_prompt ? ChangeQueue::prompt : ChangeQueue::ordinary;
+    const std::uint64_t absorbed_with_hold = changes_absorbed_ + 1;
     const Outcome outcome = CO_TRY(co_await tenure_->io.session().submit(SetHold{inode_, wish}, queue, never));
     if (outcome.obstacle) co_return outcome;
 
@@ -187,10 +189,12 @@ Task<Result<Outcome>> OpenFile::try_acquire(HoldWish wish) {
     tenure_->reset(false);
     if (view.hold.delegated) {
         const auto measured = co_await measure(tenure_->io, view, table_.context.env.loop.after(measure_limit));
-        tenure_->reset(measured.has_value());
-        if (measured) attributes_ = measured->first;
+        // Another of this client's changes, such as an unlink, may be newer than the view.
+        const bool is_current = measured && changes_absorbed_ == absorbed_with_hold;
+        tenure_->reset(is_current);
+        if (is_current) attributes_ = measured->first;
         copies_ = view.copies;
-        recalled_ = !measured;
+        recalled_ = !is_current;
     }
     hold_ = view.hold;
     co_return outcome;

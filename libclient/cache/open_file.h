@@ -111,6 +111,7 @@ private:
     bool wants_delegation_ = false;
     Instant last_attempt_;
     std::uint64_t epoch_ = 0;
+    std::uint64_t changes_absorbed_ = 0;
     std::uint64_t losses_ = 0;
     Error last_loss_;
     Semaphore gate_;  ///< Held to start a mutation, and by whoever needs none to be under way.

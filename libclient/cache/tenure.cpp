@@ -23,7 +23,7 @@ Task<bool> Tenure::drain(Deadline deadline) {
 
 Task<Result<>> Tenure::report(Deadline deadline) {
     const Semaphore::Permit turn = co_await reporting.acquire(1, deadline);
-    if (!turn) co_return fail(Errc::timed_out, "the masters did not answer in time");
+    if (!turn) co_return Session::unanswered();
     if (!unreported.appended && !unreported.overwrote) co_return {};
     const bool appended = std::exchange(unreported.appended, false);
     const bool overwrote = std::exchange(unreported.overwrote, false);

@@ -61,7 +61,7 @@ Task<Result<Layout::Found>> Layout::for_read(std::uint64_t offset, Deadline dead
     Semaphore::Permit turn;
     if (remembering_) {
         turn = co_await asking_.acquire(1, deadline);
-        if (!turn) co_return fail(Errc::timed_out, "the masters did not answer in time");
+        if (!turn) co_return Session::unanswered();
         if (const auto extent = known_at(offset)) co_return Found{*extent, size_};
     }
     co_return co_await ask({.offset = offset}, deadline);

@@ -68,6 +68,12 @@ Task<Result<std::shared_ptr<Session>>> Lease::session(Deadline deadline) {
     co_return session_;
 }
 
+Task<Result<>> Lease::await_successor(Deadline deadline) {
+    if (!co_await renewed_.until([this] { return !session_->is_lost() || refusal_; }, deadline))
+        co_return Session::unanswered();
+    co_return {};
+}
+
 Task<Result<>> Lease::make_way(Obstacle obstacle, Deadline deadline) {
     CO_TRY(in_context("waiting for another client to give the file up",
                       co_await call(MakeWay{.obstacle = obstacle}, deadline)));

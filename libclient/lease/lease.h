@@ -17,6 +17,9 @@ public:
     /// The session, once it is valid.
     Task<Result<std::shared_ptr<Session>>> session(Deadline deadline);
 
+    /// Returns once a session that is known to be lost has been replaced, or the masters have refused that.
+    Task<Result<>> await_successor(Deadline deadline);
+
     /// For a request that needs no particular session, and may be repeated.
     template <class Request>
     Task<Result<typename Request::Reply>> call(Request request, Deadline deadline) {

@@ -12,6 +12,8 @@ std::unexpected<Error> Session::lost() {
     return fail(Errc::lease_lost, "this client was out of touch with the cluster for longer than its lease");
 }
 
+std::unexpected<Error> Session::unanswered() { return fail(Errc::timed_out, "the masters did not answer in time"); }
+
 void Session::lose() {
     if (!std::exchange(lost_, true)) listeners_.on_lost();
 }
@@ -22,7 +24,7 @@ Task<Result<Outcome>> Session::submit(Change change, ChangeQueue queue, Deadline
     queues_.at(raw(queue)).changes.push_back(queued);
     queues_.at(raw(queue)).grown.notify();
     if (auto outcome = co_await queued->outcome.get(deadline)) co_return std::move(*outcome);
-    if (!queued->sent) co_return fail(Errc::timed_out, "the masters did not answer in time");
+    if (!queued->sent) co_return unanswered();
     co_return fail(Errc::outcome_unknown, "the masters did not answer in time; the change may still take effect");
 }
 
@@ -63,8 +65,11 @@ Task<> Session::send_changes(ChangeQueue name) {
             }
             Outcome& outcome = (*outcomes)[index];
             for (const InodeView& view : outcome.inodes) listeners_.on_changed(view);
+            const bool brings_a_hold = std::holds_alternative<Make>(batch.changes[index].change);
             waiting[index]->outcome.set(outcome.error ? Result<Outcome>(std::unexpect, *outcome.error)
                                                       : std::move(outcome));
+            // A new file must be taken over before the listener hears what the next changes did to it.
+            if (brings_a_hold) co_await next_turn();
         }
     }
 }

@@ -60,6 +60,7 @@ public:
     void return_lane(Lane lane) { spare_lanes_.push_back(lane); }
 
     static std::unexpected<Error> lost();
+    static std::unexpected<Error> unanswered();
 
 private:
     static constexpr Duration retry_pause = 100ms;

@@ -42,8 +42,7 @@ Task<Result<std::shared_ptr<void>>> step_aside(Workspace& space, const Subjects&
         const std::optional<CachedEntry> entry = directory.entry(name.name);
         if (!entry) space.small_files.promote_in(name.directory);
         if (SmallFile* open = entry ? space.small_files.find(entry->inode) : nullptr) open->begin_promotion();
-        if (!co_await space.small_files.await_none_in(name.directory, deadline))
-            co_return fail(Errc::timed_out, "the masters did not answer in time");
+        if (!co_await space.small_files.await_none_in(name.directory, deadline)) co_return Session::unanswered();
     }
     for (const Location& name : subjects.names) {
         space.names.forget_name(name.directory, name.name);
@@ -57,6 +56,8 @@ Task<Result<std::shared_ptr<void>>> step_aside(Workspace& space, const Subjects&
 Task<Result<Outcome>> attempt_once(Parts& parts, const Change& change, Subjects& subjects, const Attempt& attempt,
                                    Deadline deadline) {
     const std::shared_ptr<Workspace> space = CO_TRY(co_await parts.workspace(deadline));
+    // So that a crash cannot keep this change, and undo one that came before it.
+    CO_TRY(co_await space->stream.await_durable(space->stream.pushed(), deadline));
     const std::shared_ptr<void> mark = CO_TRY(co_await step_aside(*space, subjects, deadline));
     const Outcome outcome = CO_TRY(co_await (
         attempt ? attempt(space, mark) : space->session->submit(change, ChangeQueue::ordinary, deadline, mark)));

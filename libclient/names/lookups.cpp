@@ -33,7 +33,6 @@ Description named(Workspace& space, InodeId directory, const std::string& name, 
 std::optional<Description> cached_description(Workspace& space, InodeId inode) {
     if (const InodeView* view = space.names.view(inode))
         return Description{{view->attributes, space.names.lend_until()}, *view};
-    if (const InodeView* view = space.small_files.orphan(inode)) return Description{{view->attributes}, *view};
     return std::nullopt;
 }
 
@@ -45,6 +44,12 @@ Task<Result<std::optional<Description>>> describe_once(Parts& parts, Workspace& 
     if (entry) {
         if (entry->inode == InodeId{} || space.names.is_gone(entry->inode)) co_return posix::no_such_name();
         if (auto found = cached_description(space, entry->inode)) co_return std::move(*found);
+        // If it has been deleted meanwhile, only a hold brings it back.
+        if (SmallFile* open = space.small_files.find(entry->inode)) {
+            const std::shared_ptr<SmallFile> kept = open->shared_from_this();
+            CO_TRY(co_await kept->promote(deadline));
+            co_return std::nullopt;
+        }
         // The masters may not know it by that name yet.
         if (!name.empty() && space.names.record(inode).is_exclusive()) request = {.inode = entry->inode};
     }

@@ -65,9 +65,7 @@ void SmallFile::leave(Opening& opening) {
     if (stores_under_way_ > 0) space_->files.tasks.spawn(linger(shared_from_this()));
 }
 
-bool SmallFile::is_usable() {
-    return phase_ == Phase::orphaned || (phase_ == Phase::open && space_->names.file(view_.id()) != nullptr);
-}
+bool SmallFile::is_usable() { return phase_ == Phase::open && space_->names.file(view_.id()) != nullptr; }
 
 bool SmallFile::has_writer() const {
     return std::ranges::any_of(openings_, [](const Opening* opening) { return writes(opening->access); });
@@ -80,7 +78,7 @@ CachedFile* SmallFile::writable() {
 }
 
 Task<Result<bool>> SmallFile::load(Deadline deadline) {
-    if (!contents_ && phase_ == Phase::open && is_usable()) {
+    if (!contents_ && is_usable()) {
         const PackReader::Range range{view_.packed.value(), view_.attributes.size};
         std::optional<Buffer> bytes = space_->pack_reader.find(range);
         if (!bytes) {
@@ -190,8 +188,7 @@ Task<Result<>> SmallFile::flush(Deadline deadline) {
     if (!failed_with(durable, Errc::lease_lost)) co_return durable;
     // The promotion hands the loss out to those that write.
     const bool is_handed_out = has_writer();
-    if (const Result<> promoted = co_await promote(deadline); failed_with(promoted, Errc::timed_out))
-        co_return promoted;
+    CO_TRY(co_await promote(deadline));
     co_return is_handed_out ? Result<>() : durable;
 }
 
@@ -205,20 +202,19 @@ Task<Result<>> SmallFile::promote(Deadline deadline) {
     begin_promotion();
     if (!co_await promoted_.until([this] { return phase_ != Phase::promoting; }, deadline))
         co_return fail(Errc::timed_out, "the file could not be opened in time; another client may have it");
-    if (phase_ == Phase::orphaned) co_return posix::no_such_name();
     co_return {};
 }
 
-// Until the hold has been logged, only the directory's delegation keeps others from deleting the file.
-Task<Result<>> SmallFile::take_hold(bool hurried) {
+// Until the hold has been logged, the directory's delegation keeps others from deleting the file. If they cannot wait
+// for this client, the masters keep what they delete for a client lease.
+Task<> SmallFile::take_hold(bool hurried) {
     const std::shared_ptr<OpenFile> file = space_->files.get(view_.id());
     if (hurried) file->hurry();
     const Access access = has_writer() ? Access::write : Access::read;
     const HeldFile keeper(file, access, 0);
     for (Opening* opening : openings_)
         opening->held = std::make_unique<HeldFile>(file, opening->access, opening->lock_losses_seen);
-    CO_TRY(co_await file->ready(access, never));
-    co_return {};
+    std::ignore = co_await file->ready(access, never);
 }
 
 Task<> SmallFile::run_promotion(std::shared_ptr<SmallFile> /*self*/) {
@@ -232,17 +228,11 @@ Task<> SmallFile::run_promotion(std::shared_ptr<SmallFile> /*self*/) {
 
     const CachedDirectory* parent = space_->names.find_record(view_.parent);
     const bool hurried = parent != nullptr && parent->is_exclusive() && !space_->session->is_lost();
-    const Result<> held = openings_.empty() ? Result<>() : co_await take_hold(hurried);
-    const bool is_orphan = failed_with(held, Errc::not_found) && contents_ && !has_writer();
-    space_->context.env.log.probe(is_orphan ? "open file deleted behind its back" : "small file promoted");
-    phase_ = is_orphan ? Phase::orphaned : Phase::promoted;
-    view_.attributes.links = 0;
-    for (Opening* opening : is_orphan ? openings_ : std::exchange(openings_, {})) {
-        if (is_orphan) opening->held.reset();
-        if (!is_orphan) opening->small.reset();
-    }
-    if (!is_orphan) space_->small_files.remove(*this);
-    space_->small_files.changed_.notify();
+    if (!openings_.empty()) co_await take_hold(hurried);
+    space_->context.env.log.probe("small file promoted");
+    phase_ = Phase::promoted;
+    for (Opening* opening : std::exchange(openings_, {})) opening->small.reset();
+    space_->small_files.remove(*this);
     promoted_.notify();
     // The directory's delegation no longer covers what the caller has kept of the file.
     if (space_->files.drop_caches) co_await space_->files.drop_caches({.inode = inode});
@@ -253,11 +243,6 @@ SmallFiles::SmallFiles(Workspace& space) : space_(space), tasks_(space.context.e
 SmallFile* SmallFiles::find(InodeId inode) const {
     const auto found = files_.find(inode);
     return found == files_.end() ? nullptr : found->second;
-}
-
-const InodeView* SmallFiles::orphan(InodeId inode) const {
-    const SmallFile* file = find(inode);
-    return file != nullptr && file->phase_ == SmallFile::Phase::orphaned ? &file->view_ : nullptr;
 }
 
 std::shared_ptr<SmallFile> SmallFiles::open(InodeId inode, Access access) {

@@ -68,8 +68,7 @@ public:
     /// Starts the promotion, unless it has been.
     void begin_promotion();
 
-    /// Fails with Errc::not_found if the file was deleted while no master could reach this client. It can then still be
-    /// read as it was.
+    /// If the hold is refused, the openings' next calls fail.
     Task<Result<>> promote(Deadline deadline);
 
     /// The directory that it has been renamed to.
@@ -77,7 +76,7 @@ public:
 
 private:
     friend class SmallFiles;
-    enum class Phase : std::uint8_t { open, promoting, promoted, orphaned };
+    enum class Phase : std::uint8_t { open, promoting, promoted };
 
     CachedFile* writable();
     [[nodiscard]] bool fits(std::uint64_t offset, std::uint64_t end) const;
@@ -86,7 +85,7 @@ private:
     void note_loss(const Error& error);
     [[nodiscard]] std::uint64_t last_change() const;
     Task<> run_promotion(std::shared_ptr<SmallFile> self);
-    Task<Result<>> take_hold(bool hurried);
+    Task<> take_hold(bool hurried);
 
     std::shared_ptr<Workspace> space_;
     InodeView view_;  ///< As when it was opened.
@@ -107,9 +106,6 @@ public:
     explicit SmallFiles(Workspace& space);
 
     [[nodiscard]] SmallFile* find(InodeId inode) const;
-
-    /// The attributes of one that is open, and was deleted behind its back.
-    [[nodiscard]] const InodeView* orphan(InodeId inode) const;
 
     /// Nothing unless the file can be opened that way with no hold.
     std::shared_ptr<SmallFile> open(InodeId inode, Access access);

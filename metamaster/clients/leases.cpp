@@ -38,10 +38,12 @@ LeaseTerms ClientLeases::terms_of(ClientId client) const {
 }
 
 Task<Result<LeaseTerms>> ClientLeases::begin(Caller caller, BeginLease request) {
-    const auto has_log = [&](const State& state) {
-        return state.tables().get(client_table, {request.predecessor}).value_or(Client{}).log.chunk != ChunkId{};
+    // The client must find what its log held, and its own old locks must not be in its way or in others'.
+    const auto lingers = [&](const State& state) {
+        return state.tables().get(client_table, {request.predecessor}).value_or(Client{}).log.chunk != ChunkId{} ||
+               !state.tables().scan<1>(hold_table, {request.predecessor, {}}, 1).empty();
     };
-    while (CO_TRY(co_await ledger_.read(has_log))) co_await sleep_until(env_.loop.after(replay_poll));
+    while (CO_TRY(co_await ledger_.read(lingers))) co_await sleep_until(env_.loop.after(replay_poll));
     const std::string label = request.label.substr(0, max_label_size);
     const ClientId client = CO_TRY(co_await ledger_.propose(BeginClient{caller->peer(), label}));
     leases_[client] = {caller->peer(), label, env_.loop.after(with_margin(length_)), caller};

@@ -43,6 +43,7 @@ Task<Result<std::vector<Outcome>>> NamespaceService::apply_changes(ApplyChanges 
     for (TimedChange& timed : request.changes) amend(timed.change);
     Sharing::Passage passage(sharing_, request.client);
     CO_TRY(co_await passage.clear(request.changes));
+    request.keep_deleted = sharing_.is_someone_unaware();
     std::vector<Outcome> outcomes = CO_TRY(co_await ledger_.propose(request));
     for (std::size_t index = 0; index < std::min(outcomes.size(), request.changes.size()); ++index) {
         const Change& change = request.changes[index].change;
@@ -59,6 +60,7 @@ Task<Result<std::vector<Outcome>>> NamespaceService::apply_changes(ApplyChanges 
 // Nobody else can have cached what is under an exclusive delegation.
 Task<Result<std::vector<Error>>> NamespaceService::apply_ahead(ApplyAhead request) {
     CO_TRY(check_size(request.part.changes, StreamPart::max_changes));
+    request.keep_deleted = sharing_.is_someone_unaware();
     co_return co_await ledger_.propose(std::move(request));
 }
 

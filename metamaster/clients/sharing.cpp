@@ -79,8 +79,14 @@ struct Affected {
 
 }  // namespace
 
-Sharing::Sharing(const Env& env, Ledger& ledger, ClientLeases& leases, Instant settled)
-    : env_(env), ledger_(ledger), leases_(leases), settled_(settled), tasks_(env.loop) {
+Sharing::Sharing(const Env& env, const Tuning& tuning, Ledger& ledger, ClientLeases& leases, Instant settled)
+    : env_(env),
+      ledger_(ledger),
+      leases_(leases),
+      settled_(settled),
+      client_lease_(tuning.client_lease),
+      unaware_until_(settled + client_lease_),
+      tasks_(env.loop) {
     tasks_.spawn(forget_departed());
 }
 
@@ -150,6 +156,8 @@ Task<> Sharing::invalidate(ClientId client, std::uint64_t epoch, Invalidate requ
         if (!dropped) co_await sleep_until(env_.loop.after(retry_pause));
     }
     answered.set({});
+    --invalidations_;
+    if (!dropped) unaware_until_ = std::max(unaware_until_, env_.loop.after(client_lease_));
     if (!is_current()) co_return;
     if (!dropped) {
         env_.log.probe("cache lease outlived");
@@ -199,6 +207,7 @@ Task<Result<>> Sharing::Passage::clear(const std::vector<TimedChange>& changes) 
         for (auto& [holder, request] : untold(doomed)) {
             Cacher& state = sharing_.cachers_.at(holder);
             ++state.unanswered;
+            ++sharing_.invalidations_;
             const Later<Done> answered;
             sharing_.tasks_.spawn(sharing_.invalidate(holder, state.epoch, std::move(request), answered));
             sharing_.env_.log.probe("cache invalidated");

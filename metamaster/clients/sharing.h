@@ -36,7 +36,7 @@ public:
     };
 
     /// `settled` is when no earlier leader's cache lease can be running.
-    Sharing(const Env& env, Ledger& ledger, ClientLeases& leases, Instant settled);
+    Sharing(const Env& env, const Tuning& tuning, Ledger& ledger, ClientLeases& leases, Instant settled);
 
     /// Must precede the grants of the same answer, with no suspension in between.
     CacheTerms renew(ClientId client);
@@ -46,6 +46,9 @@ public:
 
     /// For a client that has said goodbye, and so uses nothing any more.
     void forget(ClientId client);
+
+    /// Whether some client may not have heard of a change, and so may still have a file open that it has no hold on.
+    [[nodiscard]] bool is_someone_unaware() const { return invalidations_ > 0 || env_.loop.now() < unaware_until_; }
 
     /// Whether a change to the inode is on its way.
     [[nodiscard]] bool is_busy(InodeId inode) const { return busy_.contains(inode); }
@@ -73,6 +76,9 @@ private:
     Ledger& ledger_;
     ClientLeases& leases_;
     Instant settled_;
+    Duration client_lease_;
+    Instant unaware_until_;
+    std::size_t invalidations_ = 0;  ///< Under way.
     std::uint64_t last_number_ = 0;  ///< Of an epoch or a grant.
     std::map<ClientId, Cacher> cachers_;
     std::map<std::pair<InodeId, ClientId>, Grant> grants_;

@@ -20,6 +20,18 @@ Task<Result<bool>> tidy_inodes(Ledger& ledger) {
     co_return command.inodes.size() >= batch_size;
 }
 
+/// Gives where to go on from. A clock that has been set back ends the wait too, or it could last for years.
+Task<Result<InodeId>> free_kept(Ledger& ledger, WallTime now, Duration kept_for, InodeId first) {
+    const auto rows = CO_TRY(co_await ledger.read(
+        [first](const State& state) { return state.tables().scan(kept_table, {first}, batch_size); }));
+    TidyInodes command{.kept_too = true};
+    for (const auto& [key, since] : rows) {
+        if (std::chrono::abs(now - since) > kept_for) command.inodes.push_back(std::get<0>(key));
+    }
+    if (!command.inodes.empty()) CO_TRY(co_await ledger.propose(command));
+    co_return rows.size() == batch_size ? InodeId{raw(std::get<0>(rows.back().key)) + 1} : InodeId{};
+}
+
 struct Sweep {
     CollectChunks ready;
     std::map<std::pair<ClientId, InodeId>, std::uint64_t> unconfirmed;
@@ -57,9 +69,12 @@ Task<Result<ChunkId>> collect_chunks(Ledger& ledger, Disks& disks, const Packs& 
 
 }  // namespace
 
-Task<> collect_garbage(Env env, Ledger& ledger, Disks& disks, const Packs& packs, ClientLeases& leases) {
+Task<> collect_garbage(Env env, Tuning tuning, Ledger& ledger, Disks& disks, const Packs& packs, ClientLeases& leases) {
+    InodeId next_kept{};
     for (ChunkId next{};;) {
-        const bool more_inodes = (co_await tidy_inodes(ledger)).value_or(false);
+        next_kept =
+            (co_await free_kept(ledger, env.loop.wall_time(), tuning.client_lease, next_kept)).value_or(InodeId{});
+        const bool more_inodes = (co_await tidy_inodes(ledger)).value_or(false) || next_kept != InodeId{};
         next = (co_await collect_chunks(ledger, disks, packs, leases, next)).value_or(ChunkId{});
         co_await sleep_until(env.loop.after(more_inodes || next != ChunkId{} ? busy_pause : idle_pause));
     }

@@ -7,8 +7,12 @@ namespace {
 
 constexpr std::size_t holds_released_at_once = 256;
 
-Outcome apply_change(Transaction& tables, ClientId client, const TimedChange& timed, Origin origin) {
+template <class Command>
+Outcome apply_change(State& logged, const Command& command, const TimedChange& timed, Origin origin) {
+    Transaction& tables = logged.tables();
+    const ClientId client = command.client;
     State state(tables, timed.time, origin);
+    if (command.keep_deleted) state.keep_deleted(logged.now());
     const std::size_t before = tables.savepoint();
     Result<Outcome> outcome = std::visit([&](const auto& kind) { return apply(state, client, kind); }, timed.change);
     if (!outcome || outcome->obstacle) tables.roll_back(before);
@@ -40,7 +44,7 @@ Result<std::vector<Error>> apply_stream(State& state, Client client, const Apply
     for (; client.streamed + 1 - first < changes.size(); ++client.streamed) {
         const TimedChange& timed = changes[client.streamed + 1 - first];
         if (!may_run_ahead(timed.change)) return fail(Errc::invalid_argument, "that change cannot be streamed");
-        const Outcome outcome = apply_change(state.tables(), command.client, timed, Origin::stream);
+        const Outcome outcome = apply_change(state, command, timed, Origin::stream);
         if (outcome.error || outcome.obstacle)
             refusals.push_back(outcome.error.value_or(Error{Errc::conflict, "another client has the delegation"}));
     }
@@ -98,7 +102,7 @@ Result<std::vector<Outcome>> apply(State& state, const ApplyChanges& command) {
 
     batch = {command.sequence};
     for (const TimedChange& timed : command.changes)
-        batch.outcomes.push_back(apply_change(state.tables(), command.client, timed, Origin::queue));
+        batch.outcomes.push_back(apply_change(state, command, timed, Origin::queue));
     state.tables().put(batch_table, {command.client, raw(command.queue)}, batch);
     return std::move(batch.outcomes);
 }

@@ -78,7 +78,11 @@ Result<Done> apply(State& state, const TidyInodes& command) {
     for (const InodeId id : command.inodes) {
         std::optional<Inode> inode = state.tables().get(inode_table, {id});
         state.tables().erase(uncounted_table, {id});
-        if (!inode || inode->is_dead()) state.tables().erase(dead_table, {id});
+        if (!inode || inode->is_dead()) {
+            if (!command.kept_too && state.tables().get(kept_table, {id})) continue;
+            state.tables().erase(kept_table, {id});
+            state.tables().erase(dead_table, {id});
+        }
         if (!inode) continue;
         if (inode->parent != InodeId{} && id != root_inode) {
             Inode parent = TRY(state.inode(inode->parent));

@@ -161,8 +161,9 @@ struct CollectChunks {
 struct TidyInodes {
     using Reply = Done;
     std::vector<InodeId> inodes;
+    bool kept_too = false;  ///< Also frees those that are being kept.
 
-    GABION_FIELDS(inodes)
+    GABION_FIELDS(inodes, kept_too)
 };
 
 /// A disk that is known keeps its standing.

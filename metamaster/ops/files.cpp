@@ -90,7 +90,7 @@ Result<Outcome> apply(State& state, ClientId client, const SetAttributes& change
 }
 
 Result<Outcome> apply(State& state, ClientId client, const SetHold& change) {
-    Inode inode = TRY(state.inode(change.inode));
+    Inode inode = TRY(change.hold.mode == HoldMode::read ? state.revive(change.inode) : state.inode(change.inode));
     TRY(posix::check_file(inode.attributes));
     if (change.hold.mode != HoldMode::none) {
         GABION_YIELD_TO_DELEGATIONS(inode, change.hold.mode == HoldMode::write ? Need::write : Need::read);

@@ -165,6 +165,9 @@ inline constexpr Table<Garbage, ChunkId> garbage_table{'g', "a garbage chunk"};
 inline constexpr Table<Batch, ClientId, std::uint64_t> batch_table{'b', "a client's last changes"};
 inline constexpr Table<Pack, ChunkId> pack_table{'p', "a pack"};
 
+/// Deleted files that a client with no hold may still be reading, and when the leader logged their deletion.
+inline constexpr Table<WallTime, InodeId> kept_table{'K', "a deleted file that is kept"};
+
 /// The runs of chunk ids that were skipped, by the last of each. The value is the first.
 inline constexpr Table<ChunkId, ChunkId> skipped_table{'k', "a run of skipped chunk ids"};
 

@@ -31,8 +31,18 @@ Result<Inode> State::child(InodeId directory, const std::string& name) const {
     return posix::no_such_name();
 }
 
+Result<Inode> State::revive(InodeId id) {
+    Result<Inode> found = inode(id);
+    if (found || !tables_.get(kept_table, {id})) return found;
+    tables_.erase(kept_table, {id});
+    return tables_.get(inode_table, {id}).value();
+}
+
 void State::save(Inode inode) {
-    if (inode.is_dead()) return free_some(std::move(inode));
+    if (inode.is_dead()) {
+        if (!keep_since_ || inode.attributes.kind != InodeKind::file) return free_some(std::move(inode));
+        tables_.put(kept_table, {inode.id()}, *keep_since_);
+    }
     if (inode.id() != root_inode && inode.parent != InodeId{} && inode.totals() != inode.counted) {
         tables_.put(uncounted_table, {inode.id()});
     }

@@ -41,6 +41,12 @@ public:
     /// An inode with no name and no hold is freed instead, a bounded number of extents at a time.
     void save(Inode inode);
 
+    /// From now on such a file is kept whole, until `revive` or the collector takes it.
+    void keep_deleted(WallTime since) { keep_since_ = since; }
+
+    /// The same as `inode`, but also for one that is kept. The caller gives it a hold, and saves it.
+    Result<Inode> revive(InodeId id);
+
     /// Gives `child` a name, or takes it away. The caller saves both inodes.
     void link(Inode& directory, const std::string& name, Inode& child);
     void unlink(Inode& directory, const std::string& name, Inode& child);
@@ -76,6 +82,7 @@ private:
     Transaction& tables_;
     WallTime now_;
     Origin origin_;
+    std::optional<WallTime> keep_since_;
 };
 
 }  // namespace gabion::master

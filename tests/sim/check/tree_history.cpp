@@ -16,7 +16,7 @@ struct Step : TreeCall {
 
 /// The namespace, and the changes in it that a lapse may yet undo. A lapse undoes the last few of its client's.
 /// A change stays for good, with those before it, once another client has been to its directory or inode, or its own
-/// client has made a lasting change there.
+/// client has made a lasting change there, or anywhere after it returned.
 class State {
 public:
     explicit State(InodeId top) : model_(top) {}
@@ -26,6 +26,13 @@ public:
     [[nodiscard]] std::vector<State> after(const Step& step) const {
         std::vector<State> next;
         for (State& state : undone_for(step)) {
+            // One that may return early need not have. It can then outlast a change that it overlapped.
+            if (state.overlaps_tentative(step)) {
+                Step lasting{step};
+                lasting.early = false;
+                lasting.lapse = forever;
+                if (State other = state; other.apply(lasting)) next.push_back(std::move(other));
+            }
             if (state.apply(step)) next.push_back(std::move(state));
         }
         return next;
@@ -37,12 +44,20 @@ private:
     struct Tentative {
         std::set<InodeId> footprint;
         TreeModel::Undo undo;
+        Duration returned;
 
         [[nodiscard]] bool touches(const std::set<InodeId>& inodes) const {
             return std::ranges::any_of(inodes, [this](InodeId inode) { return footprint.contains(inode); });
         }
         auto operator<=>(const Tentative&) const = default;
     };
+
+    [[nodiscard]] bool overlaps_tentative(const Step& step) const {
+        const auto changes = tentative_.find({step.client, step.lapse});
+        return changes != tentative_.end() && std::ranges::any_of(changes->second, [&](const Tentative& change) {
+                   return change.returned > step.call.start;
+               });
+    }
 
     /// This state comes first.
     [[nodiscard]] std::vector<State> undone_for(const Step& step) const {
@@ -83,13 +98,16 @@ private:
         const bool changed = step.is_change() && !step.refusal;
         for (auto& [stream, changes] : tentative_) {
             if (stream.first == step.client ? !changed || step.early || !step.call.happened() : !looked) continue;
-            const auto last = std::find_if(changes.rbegin(), changes.rend(),
-                                           [&](const Tentative& change) { return change.touches(footprint); });
+            const bool has_waited = stream.first == step.client && step.call.latest() < stream.second;
+            const auto last = std::find_if(changes.rbegin(), changes.rend(), [&](const Tentative& change) {
+                return change.touches(footprint) || (has_waited && change.returned < step.call.start);
+            });
             changes.erase(changes.begin(), last.base());
         }
         std::erase_if(tentative_, [](const auto& stream) { return stream.second.empty(); });
         if (step.lapse != forever)
-            tentative_[{step.client, step.lapse}].push_back({std::move(footprint), std::move(*undo)});
+            tentative_[{step.client, step.lapse}].push_back(
+                {std::move(footprint), std::move(*undo), step.call.latest()});
         return true;
     }
 

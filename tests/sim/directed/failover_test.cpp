@@ -339,6 +339,8 @@ TEST_F(Failover, ASealedChunkKeepsItsLengthThroughAPowerLossEverywhere) {
     EXPECT_EQ(append(0, *log_, large), 1);
     crash(cluster().nodes());
     restart(cluster().nodes());
+    // A disk admits nobody until the leader has sent it the keys.
+    await_health();
     place_ =
         must(raw().ask(LocateChunk{.chunk = place_.ticket.chunk, .write = true, .failed_version = place_.version}));
     EXPECT_EQ(must(raw().append(primary(), place_, 0, "late")).verdict, Verdict::sealed);

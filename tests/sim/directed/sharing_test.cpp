@@ -130,7 +130,72 @@ TEST_F(Delegations, ASmallFileThatWasDeletedWhileItsReaderWasStoppedCanStillBeRe
     process(1).resume();
     EXPECT_EQ(string_of(run(1, handle.read(0, 10, never))), "a");
     EXPECT_EQ(run(1, core(1).stat(file, never)).attributes.links, 0);
-    EXPECT_EQ(reached("open file deleted behind its back"), 1);
+}
+
+TEST_F(Delegations, AStoppedReaderSeesWhatWasWrittenBeforeItsFileWasDeleted) {
+    const InodeId file = put(directory_, "file", "a");
+    run(1, core(1).lookup(directory_, "file", never));
+    client::Handle& handle = open(1, file, Access::read);
+    process(1).pause();
+    must(write(file, 0, "new"));
+    run(0, core(0).unlink(directory_, "file", never));
+    run(0, core(0).sync(never));
+    process(1).resume();
+    EXPECT_EQ(run(1, core(1).stat(file, never)).attributes.size, 3);
+    EXPECT_EQ(string_of(run(1, handle.read(0, 10, never))), "new");
+}
+
+TEST_F(Delegations, ASmallFileThatIsOpenOutlivesADeletionUnderANewLeader) {
+    const InodeId file = put(directory_, "file", "a");
+    run(1, core(1).lookup(directory_, "file", never));
+    client::Handle& handle = open(1, file, Access::read);
+    process(1).pause();
+    crash({&leader()}, Crash::kill);
+    run(0, core(0).unlink(directory_, "file", never));
+    run(0, core(0).sync(never));
+    process(1).resume();
+    EXPECT_EQ(string_of(run(1, handle.read(0, 10, never))), "a");
+}
+
+TEST_F(Delegations, AFileThatIsKeptForAStoppedReaderIsFreedAfterAClientLease) {
+    const InodeId file = put(directory_, "file", "a");
+    run(1, core(1).lookup(directory_, "file", never));
+    client::Handle& handle = open(1, file, Access::read);
+    process(1).pause();
+    run(0, core(0).unlink(directory_, "file", never));
+    await_status([](const ClusterStatus& status) { return status.chunks == 0; });
+    process(1).resume();
+    EXPECT_EQ(error_of(attempt(1, handle.read(0, 10, never))), Errc::not_found);
+}
+
+TEST_F(Delegations, AFileThatIsReplacedInTheBatchThatMakesItHasNoLinks) {
+    make("other", InodeKind::file, directory_);
+    // Claims in turn leave the directory with the masters.
+    for (const std::size_t client : {0, 1, 0, 1, 0, 1, 0, 1})
+        run(client, core(client).create(directory_, fmt::format("{}", world_.now().count()), {}, Access::write, never));
+    // The first change waits for a cache, so the next two share a batch.
+    run(0, core(0).list(directory_, "", never));
+    process(0).pause();
+    const auto first = begin(1, core(1).set_attributes(directory_, {.mode = 0700}, never));
+    world_.run_for(10ms);
+    const auto created = begin(1, core(1).create(directory_, "file", {}, Access::write, never));
+    world_.run_for(10ms);
+    const auto renamed = begin(1, core(1).rename({directory_, "other"}, {directory_, "file"}, Replace::allowed, never));
+    world_.run_for(10ms);
+    process(0).resume();
+    must(finish(renamed));
+    const client::Created file = must(finish(created));
+    EXPECT_EQ(run(1, core(1).stat(file.handle->inode(), never)).attributes.links, 0);
+}
+
+TEST_F(Delegations, AChangeAtTheMastersOutlastsNoEarlierOneThatRanAhead) {
+    const InodeId other = make("other", InodeKind::directory);
+    put(directory_, "file", "a");
+    run(0, core(0).unlink(directory_, "file", never));
+    run(0, core(0).rename({root_inode, "other"}, {root_inode, "moved"}, Replace::refused, never));
+    process(0).crash(Crash::power_loss);
+    EXPECT_EQ(run(1, core(1).lookup(root_inode, "moved", never)).attributes.inode, other);
+    EXPECT_EQ(error_of(attempt(1, core(1).lookup(directory_, "file", never))), Errc::not_found);
 }
 
 TEST_F(Delegations, SyncTellsOfAChangeOfModeThatWasLostWithTheLease) {
@@ -195,6 +260,17 @@ TEST_F(Locks, ADeadClientsLockIsFreedWithItsLease) {
     EXPECT_TRUE(finish(waiting));
     EXPECT_EQ(reached("client lease expired"), 1);
     EXPECT_LE(world_.now() - began, cluster().shape().tuning.client_lease + 1s);
+}
+
+TEST_F(Locks, ALockThatWentWithTheLeaseIsFreeOnceItsUnlockReturns) {
+    rival();
+    process(0).pause();
+    await_probe("client lease expired");
+    // The masters keep the lock until this disk has heard of the expiry, or has lost its own lease.
+    cluster().disks().front()->process.pause();
+    process(0).resume();
+    run(0, holder_->lock({}, Blocking::no, never));
+    EXPECT_TRUE(attempt(1, rival().lock(all, Blocking::no, never)));
 }
 
 TEST_F(Locks, AHolderThatWasStoppedPastItsLeaseWritesNothingAfterwards) {

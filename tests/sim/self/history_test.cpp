@@ -363,6 +363,17 @@ TEST_F(TreeChecker, AnEarlyChangeStaysAfterALastingOneInItsDirectory) {
     EXPECT_THAT(verdict(), rejected_as("lookup 10/a"));
 }
 
+TEST_F(TreeChecker, AnEarlyChangeStaysAfterALastingOneElsewhereUnlessTheyOverlapped) {
+    add(Verb::make, during(0, 1), top, "b", two);
+    const Call early = create_early().call;
+    TreeCall& later = add(Verb::make, during(5, 6), two, "c", InodeId{13});
+    later.client = 1;
+    miss(during(11, 12), "a");
+    EXPECT_THAT(verdict(), rejected_as("lookup 10/a"));
+    later.call.start = early.start;
+    EXPECT_THAT(verdict(), Accepted());
+}
+
 TEST_F(TreeChecker, AnEarlyChangeStaysAfterASyncUnlessAnEarlierOneToldOfTheLoss) {
     create_early();
     miss(during(11, 12), "a");

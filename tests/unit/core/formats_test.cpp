@@ -117,6 +117,7 @@ void list_state(Listing& listing) {
     listing.add_row(pack_table, {chunk_id}, {.writer = client, .length = 2, .live = 1});
     listing.add_row(skipped_table, {chunk_id}, ChunkId{0x20});
     listing.add_row(sparse_table, {chunk_id});
+    listing.add_row(kept_table, {inode}, WallTime(Duration(7)));
     listing.add_row(extent_table, {inode, 3}, extent);
     listing.add_row(reference_table, {chunk_id, inode, 1});
     listing.add_row(replica_table, {disk, chunk_id});
