@@ -11,16 +11,16 @@ namespace {
 
 enum class Return : std::uint8_t { at_once, when_durable };
 
-/// Has `run(workspace)` try to make a change ahead of the masters. Gives the workspace if it has.
+/// Has `run(workspace)` try to make a change ahead of the masters. Says whether it has.
 template <class Run>
-Task<Result<std::shared_ptr<Workspace>>> try_ahead(Parts& parts, Return when, Deadline deadline, Run run) {
-    std::shared_ptr<Workspace> space = CO_TRY(co_await parts.workspace(deadline));
+Task<Result<bool>> try_ahead(Parts& parts, Return when, Deadline deadline, Run run) {
+    const std::shared_ptr<Workspace> space = CO_TRY(co_await parts.workspace(deadline));
     const Result<ahead::Number> number = co_await run(*space);
-    if (failed_with(number, Errc::lease_lost) || !CO_TRY(number)) co_return nullptr;
-    if (when == Return::at_once) co_return space;
+    if (failed_with(number, Errc::lease_lost) || !CO_TRY(number)) co_return false;
+    if (when == Return::at_once) co_return true;
     if (const Result<> durable = co_await space->stream.await_durable(**number, deadline); !durable)
         co_return fail(Errc::outcome_unknown, "{}; the change may still take effect", durable.error().message);
-    co_return space;
+    co_return true;
 }
 
 std::unique_ptr<Opening> new_opening(Parts& parts, const Workspace& space, InodeId inode, Access access) {
@@ -252,15 +252,14 @@ Task<Result<Stat>> Core::set_attributes(InodeId inode, AttributeChanges changes,
     if (changes.modified && !cached_stat(*parts_, inode))
         wanted.tail = CO_TRY(co_await describe(*parts_, inode, "", deadline)).tail;
     const std::uint64_t delegations_ended = parts_->files.delegations_ended;
-    bool refused = false;
     const auto attempt = [&](std::shared_ptr<Workspace> space, std::shared_ptr<void> kept) -> Task<Result<Outcome>> {
-        refused = has_lost_locks();
-        if (refused) co_return Outcome{};
+        // As a failure of the attempt, it would be tried again under the next lease.
+        if (has_lost_locks()) co_return Outcome{.error = HeldFile::locks_lost().error()};
         co_return co_await parts_->files.detached(
             set_attributes_once(parts_->files.get(inode), space->session, std::move(kept), wanted, deadline), deadline);
     };
     const Outcome outcome = CO_TRY(co_await put_to_masters(*parts_, wanted, deadline, attempt));
-    if (refused) co_return HeldFile::locks_lost();
+    if (outcome.error) co_return std::unexpected(*outcome.error);
     co_return co_await stat_after(*parts_, outcome.inodes.at(0), delegations_ended, deadline);
 }
 
