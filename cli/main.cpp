@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "cli/arguments.h"
+#include "cli/manual.h"
 #include "cli/support/output.h"
 
+namespace gabion::cli {
 namespace {
 
 /// A standard descriptor that the caller left closed would be reused, and output would land in some other file.
@@ -18,7 +20,17 @@ void occupy_standard_descriptors() {
     }
 }
 
+/// The build asks for these two, to install them.
+Exit run(const std::vector<std::string>& words) {
+    const std::string only = words.size() == 2 ? words[1] : "";
+    if (only != "--manual-page" && only != "--bash-completion") return run_command_line(words);
+    const Result<> printed = print((only == "--manual-page" ? manual_page : bash_completion)(describe_commands()));
+    if (!printed) complain(printed.error().message);
+    return printed ? Exit::done : Exit::failed;
+}
+
 }  // namespace
+}  // namespace gabion::cli
 
 int main(int count, char** words) {
     using namespace gabion::cli;
@@ -26,7 +38,7 @@ int main(int count, char** words) {
     // If the caller ignored it, no child's exit could be waited for.
     std::signal(SIGCHLD, SIG_DFL);
     try {
-        return std::to_underlying(run_command_line({words, words + count}));
+        return std::to_underlying(run({words, words + count}));
     } catch (const std::exception& error) {
         complain(error.what());
         return std::to_underlying(Exit::failed);

@@ -16,10 +16,11 @@ target_precompile_headers(gabion_precompiled PRIVATE
   <algorithm> <chrono> <coroutine> <deque> <expected> <filesystem> <functional> <list> <map> <memory> <optional>
   <ranges> <set> <span> <string> <unordered_map> <variant> <vector> <fmt/format.h> <cereal/cereal.hpp>)
 
-# gabion_library(NAME SOURCES glob... LINKS target...)
+# gabion_library(NAME SOURCES glob... [EXCEPT file...] LINKS target...)
 function(gabion_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
-  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;EXCEPT;LINKS")
+  file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS ${arg_SOURCES})
+  list(REMOVE_ITEM sources ${arg_EXCEPT})
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${arg_LINKS})
   target_precompile_headers(${name} REUSE_FROM gabion_precompiled)

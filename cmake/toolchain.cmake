@@ -1,5 +1,5 @@
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  message(FATAL_ERROR "g++ before 13 miscompiles coroutines (it destroys temporaries twice). Use clang++-19.")
+if(compiler_problem)
+  message(FATAL_ERROR "${compiler_problem}. Use clang++-19.")
 endif()
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -12,7 +12,15 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+if(GABION_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+# The command and the shared library are linked from the same objects. Nothing may interpose on their functions, so
+# calls are inlined and direct, as in an executable's own code.
+add_compile_options(-fPIC -fno-semantic-interposition -fvisibility-inlines-hidden)
+add_link_options(LINKER:-z,relro,-z,now,--as-needed)
 
 find_program(MOLD mold)
 if(MOLD)

@@ -1,6 +1,6 @@
 // Appends framed records to a file while another thread follows it.
 //
-//   gabion local up /var/tmp/cluster && . /var/tmp/cluster/env && build/append_and_follow /events
+//   gabion local up /var/tmp/cluster && . /var/tmp/cluster/env && ./append_and_follow /events
 
 #include <gabion/client.h>
 #include <gabion/framing.h>

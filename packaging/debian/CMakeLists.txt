@@ -1,0 +1,31 @@
+# What only the Debian package has. `cmake --install` leaves it out.
+set(debian_only COMPONENT debian EXCLUDE_FROM_ALL)
+install(FILES needrestart.conf DESTINATION /etc/needrestart/conf.d RENAME gabion.conf ${debian_only})
+install(FILES copyright DESTINATION ${docs} ${debian_only})
+foreach(package cppzmq-dev libasio-dev libcereal-dev libcli11-dev libraft-dev nlohmann-json3-dev)
+  install(FILES /usr/share/doc/${package}/copyright DESTINATION ${docs}/notices RENAME ${package} OPTIONAL ${debian_only})
+endforeach()
+set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} Gabion ALL / ${PROJECT_BINARY_DIR} Gabion debian /)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME gabion)
+set(CPACK_PACKAGE_CONTACT "Gabion maintainers" CACHE STRING "The package's Maintainer field")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "distributed file system with exact record append")
+set(CPACK_PACKAGE_DESCRIPTION "Gabion stores files in replicated chunks, and lets any number of machines append
+records to one file. This package has the command, which is also the servers
+and the FUSE mount, their systemd units, and the C++ client library.")
+set(CPACK_GABION_VERSION_FILE ${PROJECT_BINARY_DIR}/version.txt)
+set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_SOURCE_DIR}/version.cmake)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "fuse3, systemd-standalone-sysusers | systemd-sysusers")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm triggers)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+include(CPack)
