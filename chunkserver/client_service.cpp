@@ -38,7 +38,18 @@ Task<> ClientService::dispatch(Incoming incoming) {
 
 Task<Result<ChunkData>> ClientService::read_for(Caller caller, ReadChunk request) {
     CO_TRY(authority_.check(request.ticket, caller->peer()));
-    co_return co_await read(request);
+    const Instant began = context_.env.loop.now();
+    Result<ChunkData> data = co_await read(request);
+    // The disk may have had to wait for its lease, and with that heard of the end of the client's.
+    if (authority_.is_gone(request.ticket.client)) CO_TRY(authority_.check(request.ticket, caller->peer()));
+    Traffic& reads = context_.counters.reads;
+    if (!data) {
+        reads.count(data.error());
+    } else if (!data->payload.empty()) {
+        reads.count(data->payload.size());
+        if (!request.await_growth) reads.latencies.add(context_.env.loop.now() - began);
+    }
+    co_return data;
 }
 
 Task<Result<ChunkData>> ClientService::read(ReadChunk request) {
@@ -100,7 +111,17 @@ Task<Result<std::shared_ptr<Replica>>> ClientService::current_replica(const Read
 Task<Result<Receipt>> ClientService::mutate_for(Caller caller, Mutate request) {
     CO_TRY(authority_.check(request.ticket, caller->peer()));
     if (!request.ticket.write) co_return fail(Errc::permission_denied, "the ticket is only for reading");
-    co_return co_await mutate(std::move(request));
+    const Instant began = context_.env.loop.now();
+    const std::uint64_t size = request.payload.size();
+    Result<Receipt> receipt = co_await mutate(std::move(request));
+    Traffic& writes = context_.counters.writes;
+    if (!receipt) {
+        writes.count(receipt.error());
+    } else if (receipt->verdict == Verdict::landed) {
+        writes.count(size);
+        writes.latencies.add(context_.env.loop.now() - began);
+    }
+    co_return receipt;
 }
 
 Task<Result<Receipt>> ClientService::mutate(Mutate request) {

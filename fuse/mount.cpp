@@ -48,7 +48,9 @@ Result<> write_pid(const std::filesystem::path& path) {
 
 /// Serves the kernel until `end` is set, as it is when the file system is unmounted, and answers what is left.
 Task<Result<>> serve(FileSystem& system, const Plan& plan, Later<Result<>> end, std::function<void()> started) {
-    CO_TRY(system.device.mount(plan.mountpoint, plan.options.for_libfuse, operations(), &system));
+    std::vector<std::string> words = plan.options.for_libfuse;
+    if (system.core.limits().read_only) words.emplace_back("ro");
+    CO_TRY(system.device.mount(plan.mountpoint, words, operations(), &system));
     if (!plan.pid_file.empty()) CO_TRY(write_pid(plan.pid_file));
     system.core.on_recall([&system](client::Recalled recalled) { return system.recalls.drop(std::move(recalled)); });
     const auto read_requests = [&]() -> Task<> { end.set(co_await system.device.serve()); };
@@ -70,7 +72,7 @@ Task<> end_on_signal(EventLoop& events, Later<Result<>> end) {
 }
 
 Task<Result<InodeId>> find_root(client::Core& core, std::string path, Deadline deadline) {
-    if (path.empty()) co_return root_inode;
+    if (path.empty()) co_return core.limits().root;
     const std::string what = fmt::format("cannot mount subdir={}", path);
     const client::Stat stat = CO_TRY(in_context(what, co_await core.resolve(path, client::LastLink::follow, deadline)));
     if (stat.attributes.kind != InodeKind::directory) co_return fail_errno(ENOTDIR, what);

@@ -132,6 +132,8 @@ Task<Result<>> Core::disconnect(Deadline deadline) {
     co_return synced;
 }
 
+const Limits& Core::limits() const { return parts_->lease.limits(); }
+
 void Core::on_recall(std::function<Task<>(Recalled)> drop) { parts_->files.drop_caches = std::move(drop); }
 
 Task<Result<>> Core::sync(Deadline deadline) {

@@ -136,6 +136,9 @@ public:
     /// Gives the client lease back, so that nobody has to wait for it to run out. Destroy every Handle first.
     Task<Result<>> disconnect(Deadline deadline);
 
+    /// What the key allows. Paths start at its `root`.
+    [[nodiscard]] const Limits& limits() const;
+
     /// Before another client may change what is cached here, `drop` is awaited. It must return once the caller has
     /// discarded that, or its time has run out. Calls are served meanwhile.
     void on_recall(std::function<Task<>(Recalled)> drop);

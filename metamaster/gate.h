@@ -6,13 +6,19 @@
 
 namespace gabion::master {
 
-/// Which keys may connect to a master, and what each may ask.
+/// Which keys may connect to a master, and what each may ask. It lags the log by a moment, so the leader also looks
+/// there for revocations.
 class Gate {
 public:
-    void set(const std::vector<Principal>& principals, const std::vector<MasterAddress>& masters);
+    /// `fellows` are the masters that should be members or still are, and `listed` those in this master's settings.
+    void set(const Globals& globals, const std::vector<MasterAddress>& fellows,
+             const std::vector<MasterAddress>& listed);
 
+    [[nodiscard]] std::uint64_t roster_generation() const { return roster_generation_; }
     [[nodiscard]] bool knows(const KeyBytes& key) const { return principals_.contains(key) || masters_.contains(key); }
-    [[nodiscard]] bool allows(const KeyBytes& key, Method method) const;
+
+    /// The key's limits, if it may make that request.
+    [[nodiscard]] Result<Limits> check(const KeyBytes& key, Method method) const;
 
     /// The same principal's key on the data plane.
     [[nodiscard]] KeyBytes data_key_of(const KeyBytes& key) const;
@@ -20,6 +26,7 @@ public:
 private:
     std::map<KeyBytes, Principal> principals_;
     std::set<KeyBytes> masters_;
+    std::uint64_t roster_generation_ = 0;
 };
 
 }  // namespace gabion::master

@@ -5,7 +5,9 @@
 #include "metamaster/clients/namespace_service.h"
 #include "metamaster/gate.h"
 #include "metamaster/jobs/checker.h"
+#include "metamaster/jobs/keys.h"
 #include "metamaster/jobs/nodes.h"
+#include "metamaster/status/inspector.h"
 #include "metamaster/status/reporter.h"
 
 namespace gabion::master {
@@ -26,15 +28,22 @@ public:
     void dispatch(Incoming incoming) { service_.dispatch(std::move(incoming)); }
 
 private:
-    /// Handles a request only under the leader's lease and, if it names a client, only for that client.
+    /// Handles a request only under the leader's lease and, if it names a client, only for that client. The handler
+    /// may take the limits of the caller's key, after the caller. If it does not, the `inode` of a request that has one
+    /// is checked against them here.
     template <class Request, class Handler>
     void serve(Handler handler);
     template <class Request, class Handler>
     Task<Result<typename Request::Reply>> checked(Handler handler, Caller caller, Request request);
     template <class Object, class Reply, class Request>
     void serve(Object& object, Task<Result<Reply>> (Object::*member)(Request));
+    template <class Object, class Reply, class Request>
+    void serve(Object& object, Task<Result<Reply>> (Object::*member)(Limits, Request));
+    template <class Request, class Handler>
+    Task<Result<typename Request::Reply>> within(Limits limits, Handler handler, Caller caller, Request request);
 
     Ledger& ledger_;
+    const Gate& gate_;
     Disks disks_;
     Placement placement_;
     Chunks chunks_;
@@ -47,7 +56,11 @@ private:
     Lookups lookups_;
     NamespaceService names_;
     Repair repair_;
+    Census census_;
+    Recorder recorder_;
     Reporter reporter_;
+    Inspector inspector_;
+    Keys keys_;
     Nodes nodes_;
     Checker checker_;
     Service service_;

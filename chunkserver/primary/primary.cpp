@@ -88,6 +88,8 @@ Task<Result<Primary::Decision>> Primary::decide(Mutate& request) {
     if (mutation.size > 0 && (mutation.offset < request.ticket.begin || mutation.end() > request.ticket.end)) {
         co_return fail(Errc::permission_denied, "the ticket does not cover those bytes");
     }
+    if (request.ticket.append_only && (erases || mutation.offset < length_))
+        co_return fail(Errc::permission_denied, "the ticket is only for appending");
 
     const std::uint64_t offset = mutation.offset;
     Buffer bytes = std::move(request.payload);

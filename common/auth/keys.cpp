@@ -8,6 +8,7 @@
 #include <memory>
 #include <sstream>
 
+#include "common/auth/secret_file.h"
 #include "common/runtime/real/descriptor.h"
 
 namespace gabion {
@@ -49,12 +50,6 @@ bool from_hex(std::string_view text, KeyBytes& bytes) {
 bool from_hex(std::string_view text, KeyBytes& control, KeyBytes& data) {
     return text.size() == 2 * hex_size && from_hex(text.substr(0, hex_size), control) &&
            from_hex(text.substr(hex_size), data);
-}
-
-/// The public line is there for people to copy, and shows damage to the secret one.
-std::string key_file_text(const SecretKey& key) {
-    return fmt::format("{} {}\nsecret {}\npublic {}\n", file_magic, file_version, to_hex(key.control, key.data),
-                       to_text(key.public_key));
 }
 
 Result<SecretKey> parse_key_file(const std::string& text) {
@@ -114,6 +109,12 @@ Result<PublicKey> parse_public_key(std::string_view text) {
     return key;
 }
 
+/// The public line is there for people to copy, and shows damage to the secret one.
+std::string key_file_text(const SecretKey& key) {
+    return fmt::format("{} {}\nsecret {}\npublic {}\n", file_magic, file_version, to_hex(key.control, key.data),
+                       to_text(key.public_key));
+}
+
 Result<> write_key_file(const std::filesystem::path& path, const SecretKey& key) {
     const Descriptor file = TRY(open_path(path, O_WRONLY | O_CREAT | O_EXCL));
     Result<> written = write_durably(file, path, key_file_text(key));
@@ -122,18 +123,7 @@ Result<> write_key_file(const std::filesystem::path& path, const SecretKey& key)
 }
 
 Result<SecretKey> read_key_file(const std::filesystem::path& path) {
-    constexpr std::size_t max_file_size = 1024;
-    const Descriptor file = TRY(open_path(path, O_RDONLY));
-    std::string text(max_file_size, '\0');
-    const ssize_t size = ::read(file.get(), text.data(), text.size());
-    struct stat status{};
-    if (size < 0 || ::fstat(file.get(), &status) != 0) return cannot("read", path);
-    if ((status.st_mode & S_IROTH) != 0) {
-        return fail(Errc::permission_denied, "every user of this machine can read the key file {0}; run: chmod 600 {0}",
-                    path.native());
-    }
-    text.resize(static_cast<std::size_t>(size));
-    return in_context(path.native(), parse_key_file(text));
+    return in_context(path.native(), parse_key_file(TRY(read_secret_file(path, "key"))));
 }
 
 }  // namespace gabion

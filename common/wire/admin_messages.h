@@ -45,6 +45,41 @@ struct OkToStop {
     GABION_FIELDS(nodes)
 };
 
+/// Admits a client's or an admin's key, and returns once every server that is up does. Says whether it was new.
+struct AddKey {
+    GABION_REQUEST(add_key, bool)
+    std::string name;
+    Role role = Role::client;
+    PublicKey key;
+    std::string directory = "/";  ///< Symbolic links are not followed: a client may have planted them.
+    bool read_only = false;
+
+    GABION_FIELDS(name, role, key, directory, read_only)
+};
+
+/// For good. Returns once no server takes the key. Says whether it was still admitted.
+struct RevokeKey {
+    GABION_REQUEST(revoke_key, bool)
+    PublicKey key;
+
+    GABION_FIELDS(key)
+};
+
+struct KeyReport {
+    Principal principal;
+    std::optional<std::string> directory;  ///< Where it is now, unless it has been deleted.
+    bool revoked = false;
+    std::uint64_t clients = 0;
+
+    GABION_FIELDS(principal, directory, revoked, clients)
+};
+
+/// The keys of admins, clients and chunk servers, and those that have been revoked.
+struct ListKeys {
+    GABION_REQUEST(list_keys, std::vector<KeyReport>)
+    GABION_NO_FIELDS
+};
+
 struct Finding {
     /// No replica of some of the file's bytes could be read whole, or the masters' records contradict each other.
     /// Otherwise only a spare copy is amiss, and the cluster will mend it.

@@ -42,7 +42,9 @@ struct LeaseTerms {
 
     std::uint32_t copies = 0;  ///< Of a file that has no number of its own.
 
-    GABION_FIELDS(client, length, chunk_size, copies)
+    Limits limits;  ///< Of the client's key.
+
+    GABION_FIELDS(client, length, chunk_size, copies, limits)
 };
 
 struct BeginLease {
@@ -275,18 +277,26 @@ struct ChunkPlace {
     std::vector<Endpoint> replicas;
     Ticket ticket;
 
-    GABION_FIELDS(version, replicas, ticket)
+    InodeId file{};                     ///< If set, `ticket` covers only that file's bytes in a pack.
+    std::map<InodeId, Ticket> further;  ///< The same for those of the other files that are still there.
+
+    GABION_FIELDS(version, replicas, ticket, file, further)
 };
 
 /// Fails with Errc::not_found once the chunk has been collected.
 struct LocateChunk {
+    static constexpr std::size_t max_files = 256;
     GABION_REQUEST(locate_chunk, ChunkPlace)
     ClientId client{};
     ChunkId chunk{};
     bool write = false;
     std::uint64_t failed_version = 0;  ///< A version that did not work for this client, and must be replaced.
 
-    GABION_FIELDS(client, chunk, write, failed_version)
+    /// A key that is limited to a directory reads a pack only file by file, and must name some. If the first is no
+    /// longer there, the pack counts as collected.
+    std::vector<InodeId> files;
+
+    GABION_FIELDS(client, chunk, write, failed_version, files)
 };
 
 /// A notice that the master repeats until the client has acted on it.

@@ -9,8 +9,6 @@
 namespace gabion::client {
 namespace {
 
-/// Half a ticket's life.
-constexpr Duration place_life = 5min;
 constexpr std::size_t max_places = 4096;
 
 /// While an answer is late, the master is asked this often whether the chunk has moved on. It knows of dead disks.
@@ -48,32 +46,72 @@ void ChunkIo::forget_places() {
     forgotten_ = context_.env.loop.now();
 }
 
-Task<Result<ChunkIo::Place>> ChunkIo::locate(ChunkId chunk, bool write, std::uint64_t failed_version, Duration max_age,
+ChunkIo::Place ChunkIo::known(const Target& target, Instant since) const {
+    const auto entry = places_.find(target);
+    return entry == places_.end() || entry->second.asked < since ? nullptr : entry->second.place;
+}
+
+void ChunkIo::remember(const Target& target, Place place, Instant asked) {
+    if (places_.size() >= max_places) places_.clear();
+    if (asked > forgotten_) places_[target] = {std::move(place), asked};
+}
+
+Task<Result<ChunkIo::Place>> ChunkIo::locate(Target target, bool write, std::uint64_t failed_version, Duration max_age,
                                              Deadline deadline) {
     Loop& loop = context_.env.loop;
     const Instant began = loop.now();
-    const auto known = [&]() -> Place {
-        const auto entry = places_.find(chunk);
-        if (entry == places_.end() || entry->second.asked < began - max_age) return nullptr;
-        const Place& place = entry->second.place;
-        return place->version > failed_version && (place->ticket.write || !write) ? place : nullptr;
+    const ChunkId chunk = target.first;
+    const auto usable = [&]() -> Place {
+        const Place place = known(target, began - max_age);
+        return place && place->version > failed_version && (place->ticket.write || !write) ? place : nullptr;
     };
-    if (Place place = locating_.locked(chunk) ? nullptr : known()) co_return place;
-    const auto lock = co_await locating_.lock(chunk, deadline);
+    if (Place place = locating_.locked(target) ? nullptr : usable()) co_return place;
+    const auto lock = co_await locating_.lock(target, deadline);
     if (!lock.permit) co_return fail(Errc::timed_out, "chunk {} cannot be reached", raw(chunk));
-    if (Place place = known()) co_return place;
+    if (Place place = usable()) co_return place;
 
     const Instant asked = loop.now();
-    const LocateChunk request{.chunk = chunk, .write = write, .failed_version = failed_version};
+    LocateChunk request{.chunk = chunk, .write = write, .failed_version = failed_version};
+    if (target.second != InodeId{}) request.files = {target.second};
     Place place = std::make_shared<ChunkPlace>(CO_TRY(co_await session_->call(request, deadline)));
     if (write && place->replicas.empty()) co_return fail(Errc::malformed, "the master named no primary");
-    if (places_.size() >= max_places) places_.clear();
-    if (asked > forgotten_) places_[chunk] = {place, asked};
+    remember(target, place, asked);
     co_return place;
 }
 
+Task<> ChunkIo::prepare_to_read(ChunkId pack, std::vector<InodeId> files, Deadline deadline) {
+    const Instant asked = context_.env.loop.now();
+    std::erase_if(files, [&](InodeId file) { return known({pack, file}, asked - place_life()) != nullptr; });
+    if (files.size() < 2) co_return;
+    Result<ChunkPlace> place = co_await session_->call(LocateChunk{.chunk = pack, .files = files}, deadline);
+    if (!place) co_return;
+    const std::map<InodeId, Ticket> further = std::exchange(place->further, {});
+    const Place first = std::make_shared<ChunkPlace>(*place);
+    for (const InodeId file : files) {
+        if (const auto ticket = further.find(file); ticket != further.end()) {
+            remember({pack, file}, std::make_shared<ChunkPlace>(first->version, first->replicas, ticket->second, file),
+                     asked);
+        } else if (first->file == file || first->file == InodeId{}) {
+            remember({pack, file}, first, asked);
+        }
+    }
+}
+
+// A file that is written again may move within its pack, and leave its ticket or its reader behind.
+Task<Result<ChunkIo::Place>> ChunkIo::locate_bytes(Target target, const ReadChunk& request,
+                                                   std::uint64_t failed_version, Deadline deadline) {
+    for (int attempt = 0; attempt < 2; ++attempt) {
+        const Place place = CO_TRY(co_await locate(target, false, failed_version, place_life(), deadline));
+        const Ticket& ticket = place->ticket;
+        if (place->file == InodeId{} || (request.offset >= ticket.begin && request.offset + request.size <= ticket.end))
+            co_return place;
+        places_.erase(target);
+    }
+    co_return fail(Errc::not_found, "the file has moved from there in chunk {}", raw(target.first));
+}
+
 Task<Result<ChunkIo::Place>> ChunkIo::locate_primary(ChunkId chunk, std::uint64_t failed_version) {
-    return locate(chunk, true, failed_version, place_life, never);
+    return locate({chunk, {}}, true, failed_version, place_life(), never);
 }
 
 Task<> ChunkIo::back_off(int failures, Deadline deadline) {
@@ -96,8 +134,8 @@ Task<> ChunkIo::await_answer(RawCall& call, const Place& place, Duration expecte
             co_return;
         if (silence > silence_limit + expected) co_return channel->close();
         if (has_others) continue;
-        const Result<Place> current = co_await locate(place->ticket.chunk, place->ticket.write, 0, check_period / 2,
-                                                      std::min(deadline, loop.after(check_period)));
+        const Result<Place> current = co_await locate({place->ticket.chunk, place->file}, place->ticket.write, 0,
+                                                      check_period / 2, std::min(deadline, loop.after(check_period)));
         if (current ? (*current)->version != place->version : current.error().code != Errc::timed_out) co_return;
         pause = current ? check_period : Duration::zero();
     }
@@ -163,10 +201,11 @@ Task<Result<ChunkData>> ChunkIo::read_any(const Place& place, const ReadChunk& r
     co_return std::unexpected(problem);
 }
 
-Task<Result<ChunkData>> ChunkIo::read(ChunkId chunk, ReadChunk request, Deadline deadline) {
+Task<Result<ChunkData>> ChunkIo::read(ChunkId chunk, ReadChunk request, Deadline deadline, InodeId packed) {
+    const Target target{chunk, reads_by_file() ? packed : InodeId{}};
     std::uint64_t failed_version = 0;
     for (int failures = 0, damaged = 0;; co_await back_off(++failures, deadline)) {
-        const Place place = CO_TRY(co_await locate(chunk, false, failed_version, place_life, deadline));
+        const Place place = CO_TRY(co_await locate_bytes(target, request, failed_version, deadline));
         if (place->replicas.empty()) co_return ChunkData{.written = false};
         request.ticket = place->ticket;
         request.version = place->version;

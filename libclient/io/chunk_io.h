@@ -14,8 +14,14 @@ public:
 
     [[nodiscard]] Session& session() const { return *session_; }
 
-    /// A chunk that nothing has been written to reads as empty.
-    Task<Result<ChunkData>> read(ChunkId chunk, ReadChunk request, Deadline deadline);
+    /// A chunk that nothing has been written to reads as empty. To read from a pack, name the file.
+    Task<Result<ChunkData>> read(ChunkId chunk, ReadChunk request, Deadline deadline, InodeId packed = {});
+
+    /// Whether a pack can only be read file by file, each with a ticket of its own.
+    [[nodiscard]] bool reads_by_file() const { return session_->limits().is_confined(); }
+
+    /// Gets those tickets for several files with one request. Any that it fails to get is asked for when needed.
+    Task<> prepare_to_read(ChunkId pack, std::vector<InodeId> files, Deadline deadline);
 
     /// Where to send mutations. After any failure, pass the version that was used: the new one refuses whatever of the
     /// earlier attempt is still on its way. Callers return in the order they came.
@@ -42,16 +48,24 @@ private:
         Instant asked;
     };
 
-    Task<Result<Place>> locate(ChunkId chunk, bool write, std::uint64_t failed_version, Duration max_age,
+    /// A chunk, or one file in it.
+    using Target = std::pair<ChunkId, InodeId>;
+
+    [[nodiscard]] Duration place_life() const { return ticket_life(session_->limits()) / 2; }
+    [[nodiscard]] Place known(const Target& target, Instant since) const;
+    void remember(const Target& target, Place place, Instant asked);
+    Task<Result<Place>> locate_bytes(Target target, const ReadChunk& request, std::uint64_t failed_version,
+                                     Deadline deadline);
+    Task<Result<Place>> locate(Target target, bool write, std::uint64_t failed_version, Duration max_age,
                                Deadline deadline);
     Task<Result<ChunkData>> read_any(const Place& place, const ReadChunk& request, Deadline deadline);
     Task<> await_answer(RawCall& call, const Place& place, Duration expected, Deadline deadline);
 
     Context& context_;
     std::shared_ptr<Session> session_;
-    std::map<ChunkId, Known> places_;
+    std::map<Target, Known> places_;
     Instant forgotten_ = Instant::min();
-    KeyedMutex<ChunkId> locating_;
+    KeyedMutex<Target> locating_;
 };
 
 }  // namespace gabion::client

@@ -31,8 +31,9 @@ Task<Result<Buffer>> Reader::read(std::uint64_t offset, std::size_t size, bool w
         const std::size_t wanted = std::min(end, extent.end()) - offset;
         Result<ChunkData> data;
         if (extent.chunk != ChunkId{}) {
-            data = co_await io_.read(
-                extent.chunk, {.offset = extent.chunk_offset + (offset - extent.offset), .size = wanted}, deadline);
+            data = co_await io_.read(extent.chunk,
+                                     {.offset = extent.chunk_offset + (offset - extent.offset), .size = wanted},
+                                     deadline, extent.packed ? inode_ : InodeId{});
         }
         // Since it was mapped, the file was truncated, or moved out of its pack.
         if (failed_with(data, Errc::not_found)) {

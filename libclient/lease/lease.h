@@ -14,6 +14,9 @@ public:
     Task<Result<>> start(Deadline deadline);
     Task<Result<>> stop(Deadline deadline);
 
+    /// Those of the client's key, which never change. Known once it has started.
+    [[nodiscard]] const Limits& limits() const { return session_->limits(); }
+
     /// The session, once it is valid.
     Task<Result<std::shared_ptr<Session>>> session(Deadline deadline);
 

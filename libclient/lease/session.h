@@ -26,6 +26,7 @@ public:
     [[nodiscard]] ClientId id() const { return terms_.client; }
     [[nodiscard]] std::uint64_t chunk_size() const { return terms_.chunk_size; }
     [[nodiscard]] std::uint32_t default_copies() const { return terms_.copies; }
+    [[nodiscard]] const Limits& limits() const { return terms_.limits; }
 
     /// The largest file that may go in a pack.
     [[nodiscard]] std::uint64_t packed_limit() const { return std::min(max_packed_size, chunk_size() / 4); }

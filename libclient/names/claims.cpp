@@ -60,7 +60,7 @@ bool Claims::may_ask_for(InodeId id) const {
 const CachedDirectory* Claims::parent_being_removed(InodeId id) const {
     const InodeView* view = directories_removed_in_a_row_ == burst_length ? space_.names.view(id) : nullptr;
     const CachedDirectory* parent =
-        view == nullptr || id == root_inode ? nullptr : space_.names.directory(view->parent);
+        view == nullptr || id == view->parent ? nullptr : space_.names.directory(view->parent);
     const bool is_walked =
         parent != nullptr && parent->complete && parent->walked + idle_time >= space_.context.env.loop.now();
     return is_walked ? parent : nullptr;

@@ -23,7 +23,7 @@ std::string take_name(std::string& rest) {
 
 Task<Result<Stat>> walk_path(Core& core, std::string path, LastLink last, Deadline deadline) {
     CO_TRY(check_path(path));
-    std::vector<InodeId> directories{root_inode};
+    std::vector<InodeId> directories{core.limits().root};
     std::optional<Stat> reached;
     for (int links = 0; !path.empty();) {
         const std::string name = take_name(path);
@@ -56,7 +56,7 @@ Task<Result<Location>> walk_to_parent(Core& core, std::string path, Deadline dea
     std::string name = path.substr(name_begin);
     if (name.empty() || name == "." || name == "..")
         co_return fail(Errc::invalid_argument, "the path must end in a name");
-    if (path.find_first_not_of('/') == name_begin) co_return Location{root_inode, std::move(name)};
+    if (path.find_first_not_of('/') == name_begin) co_return Location{core.limits().root, std::move(name)};
     const Stat parent = CO_TRY(co_await walk_path(core, path.substr(0, name_begin), LastLink::follow, deadline));
     co_return Location{parent.attributes.inode, std::move(name)};
 }

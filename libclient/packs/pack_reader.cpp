@@ -1,11 +1,13 @@
 #include "libclient/packs/pack_reader.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace gabion::client {
 namespace {
 
 constexpr std::size_t max_credit = 128;
+static_assert(max_credit < LocateChunk::max_files);
 constexpr std::uint64_t max_gap = 32 * KiB;
 constexpr std::uint64_t max_run = 1 * MiB;
 constexpr std::size_t max_runs = 8;
@@ -54,8 +56,8 @@ void PackReader::keep(PackPlace place, Buffer bytes, bool ahead_of_need) {
 }
 
 Task<Result<Buffer>> PackReader::read(Range range, Deadline deadline) {
-    const ChunkData data =
-        CO_TRY(co_await io_.read(range.place.chunk, {.offset = range.place.offset, .size = range.size}, deadline));
+    const ChunkData data = CO_TRY(
+        co_await io_.read(range.place.chunk, {.offset = range.place.offset, .size = range.size}, deadline, range.file));
     if (data.payload.size() != range.size)
         co_return fail(Errc::damaged, "chunk {} is too short", raw(range.place.chunk));
     co_return data.payload;
@@ -65,10 +67,29 @@ Task<Result<>> PackReader::fetch_run(std::vector<Range> run, Deadline deadline) 
     const PackPlace first = run.front().place;
     std::uint64_t end = 0;
     for (const Range& range : run) end = std::max(end, range.place.offset + range.size);
-    const Buffer bytes = CO_TRY(co_await read({first, end - first.offset}, deadline));
+    const Buffer bytes = CO_TRY(co_await read({first, end - first.offset, run.front().file}, deadline));
     for (const Range& range : run)
         keep(range.place, Buffer::copy_of(bytes.span().subspan(range.place.offset - first.offset, range.size)), true);
     co_return {};
+}
+
+Task<> PackReader::fetch_together(Range needed, std::vector<Range> others, Deadline deadline) {
+    others.push_back(needed);
+    std::vector<Task<Result<>>> reads;
+    if (io_.reads_by_file()) {
+        std::vector<InodeId> files;
+        for (const Range& range : others | std::views::reverse) {
+            files.push_back(range.file);
+            reads.push_back(fetch_run({range}, deadline));
+        }
+        co_await io_.prepare_to_read(needed.place.chunk, std::move(files), deadline);
+    } else {
+        for (Run& run : runs_of(std::move(others))) {
+            const bool is_needed = std::ranges::count(run, needed.place, &Range::place) > 0;
+            if (is_needed || reads.size() < max_runs) reads.push_back(fetch_run(std::move(run), deadline));
+        }
+    }
+    co_await all_of(context_.env.loop, std::move(reads));
 }
 
 Task<Result<Buffer>> PackReader::fetch(Range range, std::vector<Range> likely_next, Deadline deadline) {
@@ -77,13 +98,7 @@ Task<Result<Buffer>> PackReader::fetch(Range range, std::vector<Range> likely_ne
     credit_ = credit_ + 1 - std::min(credit_, likely_next.size());
     credit_ = std::min(credit_, max_credit);
     if (!likely_next.empty()) {
-        likely_next.push_back(range);
-        std::vector<Task<Result<>>> reads;
-        for (Run& run : runs_of(std::move(likely_next))) {
-            const bool is_needed = std::ranges::count(run, range.place, &Range::place) > 0;
-            if (is_needed || reads.size() < max_runs) reads.push_back(fetch_run(std::move(run), deadline));
-        }
-        co_await all_of(context_.env.loop, std::move(reads));
+        co_await fetch_together(range, std::move(likely_next), deadline);
         if (has(range)) kept_.at(range.place).unread = false;
         if (std::optional<Buffer> bytes = find(range)) co_return std::move(*bytes);
     }

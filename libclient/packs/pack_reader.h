@@ -12,6 +12,7 @@ public:
     struct Range {
         PackPlace place;
         std::uint64_t size = 0;
+        InodeId file{};
     };
 
     PackReader(Context& context, const std::shared_ptr<Session>& session) : context_(context), io_(context, session) {}
@@ -36,6 +37,7 @@ private:
 
     /// Some ranges of one pack that lie close enough together for one read.
     Task<Result<>> fetch_run(std::vector<Range> run, Deadline deadline);
+    Task<> fetch_together(Range needed, std::vector<Range> others, Deadline deadline);
     Task<Result<Buffer>> read(Range range, Deadline deadline);
 
     Context& context_;

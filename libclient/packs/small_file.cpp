@@ -31,7 +31,7 @@ std::vector<PackReader::Range> likely_next(Workspace& space, const InodeView& vi
         const CachedFile* file = space.names.find_file(entry->second.inode);
         if (file == nullptr || file->view.packed.value_or(PackPlace{}).chunk == ChunkId{}) continue;
         // The size of an open one may not be that of its bytes in the pack.
-        const PackReader::Range range{*file->view.packed, file->view.attributes.size};
+        const PackReader::Range range{*file->view.packed, file->view.attributes.size, file->view.id()};
         if (space.small_files.find(file->view.id()) != nullptr || space.pack_reader.has(range)) continue;
         bytes += range.size;
         if (bytes > max_prefetch_bytes) break;
@@ -79,7 +79,7 @@ CachedFile* SmallFile::writable() {
 
 Task<Result<bool>> SmallFile::load(Deadline deadline) {
     if (!contents_ && is_usable()) {
-        const PackReader::Range range{view_.packed.value(), view_.attributes.size};
+        const PackReader::Range range{view_.packed.value(), view_.attributes.size, view_.id()};
         std::optional<Buffer> bytes = space_->pack_reader.find(range);
         if (!bytes) {
             Result<Buffer> fetched = co_await space_->pack_reader.fetch(range, likely_next(*space_, view_), deadline);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "metamaster/ops/holds.h"
+#include "metamaster/ops/scope.h"
 
 namespace gabion::master {
 namespace {
@@ -10,7 +11,6 @@ namespace {
 constexpr std::size_t extents_per_map = 256;
 constexpr Duration cut_time = 1s;
 constexpr Duration growth_wait = 5s;
-constexpr Duration ticket_life = 10min;
 
 /// The map that answers the request, or nothing if the file must be extended first.
 Result<std::optional<FileMap>> find_map(const State& state, const MapRange& request) {
@@ -34,6 +34,22 @@ Result<> check_may_write(const State& state, const Chunk& chunk, ClientId client
     if (chunk.owner != InodeId{}) return check_writer(TRY(state.inode(chunk.owner)), client);
     if (state.tables().get(pack_table, {chunk.id}).value_or(Pack{}).writer == client) return {};
     return fail(Errc::permission_denied, "that is not this client's pack");
+}
+
+/// Where the files lie that a ticket for the chunk must be limited to. Nothing if it may cover all of it.
+/// A pack holds the files of others, and the names in its writer's log.
+Result<std::map<InodeId, Extent>> parts_in_reach(const State& state, const Limits& limits, const LocateChunk& request) {
+    Scope scope(state, limits, request.client);
+    const InodeId owner = state.chunk(request.chunk).value_or(Chunk{}).owner;
+    const bool is_own_pack = state.tables().get(pack_table, {request.chunk}).value_or(Pack{}).writer == request.client;
+    std::map<InodeId, Extent> parts;
+    if (is_own_pack || scope.inode(owner)) return parts;
+    for (const InodeId id : request.files) {
+        const std::optional<Extent> packed = scope.inode(id).value_or(Inode{}).packed;
+        if (packed && packed->chunk == request.chunk) parts[id] = *packed;
+    }
+    if (request.write || parts.empty() || !parts.contains(request.files.front())) return no_such_chunk(request.chunk);
+    return parts;
 }
 
 }  // namespace
@@ -113,13 +129,18 @@ Task<Result<Done>> FileMapper::await_growth(AwaitGrowth request) {
     co_return Done{};
 }
 
-Task<Result<ChunkPlace>> FileMapper::locate(KeyBytes holder, LocateChunk request) {
-    const auto authorise = [&](const State& state) -> Result<KeyBytes> {
+Task<Result<ChunkPlace>> FileMapper::locate(KeyBytes holder, Limits limits, LocateChunk request) {
+    if (request.write) CO_TRY(check_writable(limits));
+    if (request.files.size() > LocateChunk::max_files) co_return fail(Errc::too_large, "too many files at once");
+    std::map<InodeId, Extent> parts;
+    const auto authorise = [&](const State& state) -> Result<> {
+        if (limits.is_confined()) parts = TRY(parts_in_reach(state, limits, request));
         const Chunk chunk = TRY(state.chunk(request.chunk));
         if (request.write) TRY(check_may_write(state, chunk, request.client));
-        return state.globals().ticket_secret;
+        if (!signer_) signer_.emplace(state.globals().ticket_secret);
+        return {};
     };
-    const TicketSigner signer(CO_TRY(co_await ledger_.read(authorise)));
+    CO_TRY(co_await ledger_.read(authorise));
     const Chunk chunk = CO_TRY(co_await chunks_.ready(request.chunk, request.write, request.failed_version));
     // A follower of a chunk that had no replicas is waiting for exactly this.
     if (request.write) watch_.notify(chunk.owner);
@@ -129,9 +150,14 @@ Task<Result<ChunkPlace>> FileMapper::locate(KeyBytes holder, LocateChunk request
         std::ranges::rotate(replicas,
                             replicas.begin() + static_cast<std::ptrdiff_t>(env_.random.below(replicas.size())));
     std::ranges::partition(replicas, [this](DiskId disk) { return disks_.is_up(disk); });
-    const Ticket ticket{request.client, chunk.id,      0,
-                        chunk.capacity, request.write, env_.loop.wall_time() + ticket_life};
-    ChunkPlace place{chunk.version, {}, signer.sign(ticket, holder)};
+    const auto ticket_for = [&](std::uint64_t begin, std::uint64_t size) {
+        const WallTime expires = env_.loop.wall_time() + ticket_life(limits);
+        const bool is_pack = chunk.owner == InodeId{};
+        return signer_->sign({request.client, chunk.id, begin, begin + size, request.write, expires, is_pack}, holder);
+    };
+    ChunkPlace place{.version = chunk.version, .file = parts.empty() ? InodeId{} : request.files.front()};
+    for (const auto& [file, extent] : parts) place.further[file] = ticket_for(extent.chunk_offset, extent.length);
+    place.ticket = parts.empty() ? ticket_for(0, chunk.capacity) : place.further.extract(place.file).mapped();
     for (const DiskId id : replicas) {
         const DiskState* disk = disks_.find(id);
         if (disk == nullptr) co_return fail(Errc::stale, "chunk {} has moved", raw(chunk.id));

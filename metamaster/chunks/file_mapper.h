@@ -23,7 +23,7 @@ public:
     Task<Result<Done>> await_growth(AwaitGrowth request);
 
     /// `holder` is the caller's key for the data plane, to which the ticket is bound.
-    Task<Result<ChunkPlace>> locate(KeyBytes holder, LocateChunk request);
+    Task<Result<ChunkPlace>> locate(KeyBytes holder, Limits limits, LocateChunk request);
 
     /// Seals the open chunk, and keeps appenders from opening another until `end_cut`, or for a moment.
     Task<Result<>> begin_cut(InodeId inode);
@@ -44,6 +44,7 @@ private:
     Chunks& chunks_;
     Packs& packs_;
     InodeWatch& watch_;
+    std::optional<TicketSigner> signer_;
     KeyedMutex<InodeId> locks_;
     std::map<InodeId, Instant> cutting_;
 };

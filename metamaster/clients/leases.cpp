@@ -27,26 +27,27 @@ ClientLeases::ClientLeases(const Env& env, const Tuning& tuning, Ledger& ledger,
         if (client.ended) {
             tasks_.spawn(retire(std::get<0>(key)));
         } else {
-            leases_[std::get<0>(key)] = {client.key, client.label, env.loop.after(with_margin(length_))};
+            leases_[std::get<0>(key)] = {client.key, client.label, client.limits, env.loop.after(with_margin(length_))};
         }
     }
     tasks_.spawn(expire());
 }
 
 LeaseTerms ClientLeases::terms_of(ClientId client) const {
-    return {client, length_, tuning_.chunk_size, static_cast<std::uint32_t>(tuning_.copies)};
+    return {client, length_, tuning_.chunk_size, static_cast<std::uint32_t>(tuning_.copies), limits_of(client)};
 }
 
-Task<Result<LeaseTerms>> ClientLeases::begin(Caller caller, BeginLease request) {
+Task<Result<LeaseTerms>> ClientLeases::begin(Caller caller, Limits limits, BeginLease request) {
     // The client must find what its log held, and its own old locks must not be in its way or in others'.
     const auto lingers = [&](const State& state) {
-        return state.tables().get(client_table, {request.predecessor}).value_or(Client{}).log.chunk != ChunkId{} ||
-               !state.tables().scan<1>(hold_table, {request.predecessor, {}}, 1).empty();
+        const Client predecessor = state.tables().get(client_table, {request.predecessor}).value_or(Client{});
+        const bool has_holds = !state.tables().scan<1>(hold_table, {request.predecessor, {}}, 1).empty();
+        return predecessor.key == caller->peer() && (predecessor.log.chunk != ChunkId{} || has_holds);
     };
     while (CO_TRY(co_await ledger_.read(lingers))) co_await sleep_until(env_.loop.after(replay_poll));
     const std::string label = request.label.substr(0, max_label_size);
-    const ClientId client = CO_TRY(co_await ledger_.propose(BeginClient{caller->peer(), label}));
-    leases_[client] = {caller->peer(), label, env_.loop.after(with_margin(length_)), caller};
+    const ClientId client = CO_TRY(co_await ledger_.propose(BeginClient{caller->peer(), label, limits}));
+    leases_[client] = {caller->peer(), label, limits, env_.loop.after(with_margin(length_)), caller};
     co_return terms_of(client);
 }
 
@@ -61,12 +62,19 @@ Task<Result<Done>> ClientLeases::end(EndLease request) {
     co_return Done{};
 }
 
-Result<> ClientLeases::check(ClientId client, const Caller& caller) {
+void ClientLeases::end_all_of(const KeyBytes& key) {
+    std::erase_if(leases_, [&](const auto& entry) {
+        if (entry.second.key == key) tasks_.spawn(retire(entry.first));
+        return entry.second.key == key;
+    });
+}
+
+Result<Limits> ClientLeases::check(ClientId client, const Caller& caller) {
     const auto lease = leases_.find(client);
     if (lease == leases_.end()) return fail(Errc::lease_lost, "the client's lease has ended");
     if (lease->second.key != caller->peer()) return fail(Errc::permission_denied, "that lease belongs to another key");
     lease->second.channel = caller;
-    return {};
+    return lease->second.limits;
 }
 
 Caller ClientLeases::channel_to(ClientId client) const {

@@ -10,13 +10,19 @@ public:
     ClientLeases(const Env& env, const Tuning& tuning, Ledger& ledger, Disks& disks, Packs& packs,
                  const std::vector<decltype(client_table)::Row>& clients);
 
-    Task<Result<LeaseTerms>> begin(Caller caller, BeginLease request);
+    Task<Result<LeaseTerms>> begin(Caller caller, Limits limits, BeginLease request);
     /// These two must follow `Ledger::confirm` and `check` with no suspension in between.
     Task<Result<LeaseTerms>> renew(RenewLease request);
     Task<Result<Done>> end(EndLease request);
 
     /// Fails unless the lease is running and is the caller's own.
-    Result<> check(ClientId client, const Caller& caller);
+    Result<Limits> check(ClientId client, const Caller& caller);
+
+    /// For a key that has been revoked.
+    void end_all_of(const KeyBytes& key);
+
+    /// The client's lease must be running.
+    [[nodiscard]] Limits limits_of(ClientId client) const { return leases_.at(client).limits; }
 
     /// The last one that the client used, if its lease is running.
     [[nodiscard]] Caller channel_to(ClientId client) const;
@@ -30,6 +36,7 @@ private:
     struct Lease {
         KeyBytes key{};
         std::string label;
+        Limits limits;
         Instant end;
         Caller channel;
     };

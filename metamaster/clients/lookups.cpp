@@ -30,9 +30,9 @@ InodeView Lookups::show(const Inode& inode, ClientId client, bool parent_delegat
     return view;
 }
 
-Result<InodeAnswer> Lookups::find(const State& state, const GetInode& request) {
+Result<InodeAnswer> Lookups::find(const State& state, Scope scope, const GetInode& request) {
     InodeAnswer answer{.terms = sharing_.renew(request.client)};
-    Inode inode = TRY(request.name.empty() ? state.inode(request.inode) : state.directory(request.inode));
+    Inode inode = TRY(request.name.empty() ? scope.inode(request.inode) : scope.directory(request.inode));
     answer.obstacle = obstacle_to(state, inode, request.client, Need::read);
     if (answer.obstacle) return answer;
     if (request.name.empty()) {
@@ -46,11 +46,13 @@ Result<InodeAnswer> Lookups::find(const State& state, const GetInode& request) {
         if (answer.obstacle) return answer;
     }
     answer.inode = show(inode, request.client, answer.name_delegated);
+    scope.hide(*answer.inode);
     return answer;
 }
 
-Task<Result<InodeAnswer>> Lookups::get_inode(GetInode request) {
-    return ledger_.read([this, request](const State& state) { return find(state, request); });
+Task<Result<InodeAnswer>> Lookups::get_inode(Limits limits, GetInode request) {
+    return ledger_.read(
+        [this, limits, request](const State& state) { return find(state, {state, limits, request.client}, request); });
 }
 
 Listed Lookups::list_one(const State& state, ClientId client, const Inode& directory, const std::string& after_name,
@@ -75,10 +77,11 @@ Listed Lookups::list_one(const State& state, ClientId client, const Inode& direc
     return listed;
 }
 
-Task<Result<ListAnswer>> Lookups::list(ListDirectory request) {
-    return ledger_.read([this, request](const State& state) -> Result<ListAnswer> {
+Task<Result<ListAnswer>> Lookups::list(Limits limits, ListDirectory request) {
+    return ledger_.read([this, limits, request](const State& state) -> Result<ListAnswer> {
+        Scope scope(state, limits, request.client);
         ListAnswer answer{.terms = sharing_.renew(request.client)};
-        const Inode directory = TRY(state.directory(request.directory));
+        const Inode directory = TRY(scope.directory(request.directory));
         answer.obstacle = obstacle_to(state, directory, request.client, Need::read);
         if (answer.obstacle) return answer;
         std::size_t room = std::clamp<std::uint64_t>(request.limit, 1, ListDirectory::max_entries);
@@ -87,10 +90,11 @@ Task<Result<ListAnswer>> Lookups::list(ListDirectory request) {
         for (const InodeId id : request.also | std::views::take(max_listings)) {
             room -= answer.listings.back().entries.size();
             if (room == 0 || bytes > max_extra_bytes) break;
-            const Result<Inode> other = state.directory(id);
+            const Result<Inode> other = scope.directory(id);
             if (!other || obstacle_to(state, *other, request.client, Need::read)) break;
             answer.listings.push_back(list_one(state, request.client, *other, "", room, bytes));
         }
+        for (Listed& listed : answer.listings) scope.hide(listed.directory);
         return answer;
     });
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "metamaster/ops/holds.h"
+#include "metamaster/ops/scope.h"
 
 namespace gabion::master {
 namespace {
@@ -28,6 +29,17 @@ Result<> check_size(const std::vector<TimedChange>& changes, std::size_t max_cha
     return {};
 }
 
+/// The log enforces the limits. This keeps what it would refuse from first clearing other clients' caches, and from
+/// earning the client word of changes outside.
+std::vector<TimedChange> screened(Scope scope, std::vector<TimedChange> changes) {
+    for (TimedChange& timed : changes) {
+        if (auto* release = std::get_if<Release>(&timed.change))
+            std::erase_if(release->directories, [&](InodeId directory) { return !scope.contains(directory); });
+        if (const Result<> allowed = scope.check(timed.change); !allowed) timed.change = stand_in_for(allowed.error());
+    }
+    return changes;
+}
+
 }  // namespace
 
 void NamespaceService::amend(Change& change) const {
@@ -38,8 +50,12 @@ void NamespaceService::amend(Change& change) const {
     if (auto* pack = std::get_if<SwitchPack>(&change)) pack->capacity = tuning_.chunk_size;
 }
 
-Task<Result<std::vector<Outcome>>> NamespaceService::apply_changes(ApplyChanges request) {
+Task<Result<std::vector<Outcome>>> NamespaceService::apply_changes(Limits limits, ApplyChanges request) {
     CO_TRY(check_size(request.changes, ApplyChanges::max_changes));
+    if (limits != Limits{}) {
+        request.changes = CO_TRY(co_await ledger_.read(
+            [&](const State& state) { return screened({state, limits, request.client}, request.changes); }));
+    }
     for (TimedChange& timed : request.changes) amend(timed.change);
     Sharing::Passage passage(sharing_, request.client);
     CO_TRY(co_await passage.clear(request.changes));
@@ -86,8 +102,15 @@ Task<Result<std::optional<Lock>>> NamespaceService::find_lock(FindLock request) 
     }
 }
 
-Task<Result<Done>> NamespaceService::make_way(MakeWay request) {
+Task<Result<Done>> NamespaceService::make_way(Limits limits, MakeWay request) {
     const InodeId id = request.obstacle.inode;
+    if (request.obstacle.need != Need::read) CO_TRY(check_writable(limits));
+    const auto is_in_reach = [&](const State& state) {
+        Scope scope(state, limits, request.client);
+        return request.obstacle.need == Need::read ? scope.inode(id).has_value()
+                                                   : scope.check(SetAttributes{id}).has_value();
+    };
+    if (limits.is_confined() && !CO_TRY(co_await ledger_.read(is_in_reach))) co_return Done{};
     const Deadline deadline = env_.loop.after(longest_wait);
     for (bool first = true;; first = false) {
         note_contention(id, first);

@@ -20,8 +20,8 @@ public:
 
     Task<Result<std::vector<Error>>> apply_ahead(ApplyAhead request);
     Task<Result<std::optional<Lock>>> find_lock(FindLock request);
-    Task<Result<std::vector<Outcome>>> apply_changes(ApplyChanges request);
-    Task<Result<Done>> make_way(MakeWay request);
+    Task<Result<std::vector<Outcome>>> apply_changes(Limits limits, ApplyChanges request);
+    Task<Result<Done>> make_way(Limits limits, MakeWay request);
 
 private:
     using LockQueue = std::tuple<InodeId, LockFamily, LockMode, std::uint64_t, std::uint64_t>;

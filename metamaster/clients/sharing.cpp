@@ -1,6 +1,7 @@
 #include "metamaster/clients/sharing.h"
 
 #include "metamaster/ops/holds.h"
+#include "metamaster/ops/scope.h"
 
 namespace gabion::master {
 namespace {
@@ -145,6 +146,22 @@ Task<> Sharing::forget_departed() {
     }
 }
 
+// A client keeps its delegation on a directory that has left the reach of its key until it is first told of it.
+Task<Result<std::vector<InodeId>>> Sharing::tell(ClientId client, Invalidate request, Deadline deadline) {
+    const Caller channel = leases_.channel_to(client);
+    if (!channel) co_return fail(Errc::unavailable, "no connection");
+    const Limits limits = leases_.limits_of(client);
+    if (!limits.is_confined()) co_return co_await channel->call(std::move(request), deadline);
+
+    const Invalidate told =
+        CO_TRY(co_await ledger_.read([&](const State& state) { return Scope(state, limits).narrow(request); }));
+    std::vector<InodeId> dropped = CO_TRY(co_await channel->call(told, deadline));
+    for (const Doomed& item : told.doomed) {
+        if (item.whole && std::ranges::count(request.doomed, item) == 0) dropped.push_back(item.directory);
+    }
+    co_return dropped;
+}
+
 // It goes on after the change has stopped waiting, so that a client that was merely idle loses no more than it must.
 Task<> Sharing::invalidate(ClientId client, std::uint64_t epoch, Invalidate request, Later<Done> answered) {
     const std::uint64_t newest_grant = last_number_;
@@ -152,7 +169,7 @@ Task<> Sharing::invalidate(ClientId client, std::uint64_t epoch, Invalidate requ
     const Deadline deadline = env_.loop.after(with_margin(cache_lease) + answer_grace);
     Result<std::vector<InodeId>> dropped = fail(Errc::unavailable, "no answer");
     while (!dropped && is_current() && env_.loop.now() < deadline) {
-        if (const Caller channel = leases_.channel_to(client)) dropped = co_await channel->call(request, deadline);
+        dropped = co_await tell(client, request, deadline);
         if (!dropped) co_await sleep_until(env_.loop.after(retry_pause));
     }
     answered.set({});

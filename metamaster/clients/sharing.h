@@ -47,6 +47,11 @@ public:
     /// For a client that has said goodbye, and so uses nothing any more.
     void forget(ClientId client);
 
+    [[nodiscard]] std::size_t directories_of(ClientId client) const {
+        const auto found = cachers_.find(client);
+        return found == cachers_.end() ? 0 : found->second.directories.size();
+    }
+
     /// Whether some client may not have heard of a change, and so may still have a file open that it has no hold on.
     [[nodiscard]] bool is_someone_unaware() const { return invalidations_ > 0 || env_.loop.now() < unaware_until_; }
 
@@ -69,6 +74,7 @@ private:
     Cacher& cacher(ClientId client);
     void add_grant(ClientId client, InodeId directory, bool must_be_told_again);
     void remove_grant(ClientId client, InodeId directory);
+    Task<Result<std::vector<InodeId>>> tell(ClientId client, Invalidate request, Deadline deadline);
     Task<> invalidate(ClientId client, std::uint64_t epoch, Invalidate request, Later<Done> answered);
     Task<> forget_departed();
 

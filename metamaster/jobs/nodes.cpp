@@ -7,12 +7,6 @@
 namespace gabion::master {
 namespace {
 
-bool is_word(const std::string& text) {
-    constexpr std::size_t max_size = 255;
-    return !text.empty() && text.size() <= max_size &&
-           std::ranges::all_of(text, [](char letter) { return letter > ' ' && letter <= '~'; });
-}
-
 std::vector<DiskId> disks_named(const Disks& disks, const std::string& node) {
     std::vector<DiskId> named;
     for (const auto& [id, disk] : disks.all()) {
@@ -71,6 +65,14 @@ Task<Result<Done>> set_standing(Nodes& nodes, const std::vector<DiskId>& named, 
     co_return Done{};
 }
 
+Task<Result<Done>> remove_disks(Nodes& nodes, const std::string& node, const std::vector<DiskId>& named) {
+    CO_TRY(co_await check_removable(nodes, node, named));
+    // A replica may have been on its way there. None can follow this.
+    CO_TRY(co_await set_standing(nodes, named, Standing::draining));
+    CO_TRY(co_await check_removable(nodes, node, named));
+    co_return co_await set_standing(nodes, named, Standing::removed);
+}
+
 bool is_member(Ledger& ledger, const std::string& name) {
     return std::ranges::any_of(ledger.node().storage().membership().members,
                                [&](const Member& member) { return member.master.name == name; });
@@ -94,9 +96,8 @@ Task<Result<Done>> remove_master(Ledger& ledger, const ClusterStatus& status, co
 }  // namespace
 
 Task<Result<Done>> Nodes::add(AddNode request) {
-    if (!is_word(request.name) || (request.is_master && !is_word(request.address))) {
-        co_return fail(Errc::invalid_argument, "a name and an address must each be one word of printable ASCII");
-    }
+    CO_TRY(check_word(request.name));
+    if (request.is_master) CO_TRY(check_word(request.address));
     co_return co_await ledger.propose(std::move(request));
 }
 
@@ -114,16 +115,16 @@ Task<Result<Done>> Nodes::change(ChangeNode request) {
     std::vector<DiskId> named = disks_named(disks, request.node);
     const bool is_known = !named.empty();
     std::erase_if(named, [this](DiskId disk) { return disks.find(disk)->record.standing == Standing::removed; });
-    if (named.empty())
-        co_return is_known&& request.action == NodeAction::remove ? Result<Done>() : no_such_node(request.node);
-    if (request.action == NodeAction::remove) {
-        CO_TRY(co_await check_removable(*this, request.node, named));
-        // A replica may have been on its way there. None can follow this.
-        CO_TRY(co_await set_standing(*this, named, Standing::draining));
-        CO_TRY(co_await check_removable(*this, request.node, named));
+    if (request.action != NodeAction::remove) {
+        // So that draining and removing can be repeated together.
+        if (named.empty() && is_known && request.action == NodeAction::drain) co_return Done{};
+        if (named.empty()) co_return no_such_node(request.node);
+        const Standing standing = request.action == NodeAction::drain ? Standing::draining : Standing::serving;
+        co_return co_await set_standing(*this, named, standing);
     }
-    constexpr std::array standings{Standing::draining, Standing::serving, Standing::removed};
-    co_return co_await set_standing(*this, named, standings.at(std::to_underlying(request.action)));
+    if (!named.empty()) CO_TRY(co_await remove_disks(*this, request.node, named));
+    const bool had_key = CO_TRY(co_await keys.remove_server(request.node));
+    co_return is_known || had_key ? Result<Done>() : no_such_node(request.node);
 }
 
 Task<Result<std::vector<std::string>>> Nodes::ok_to_stop(OkToStop request) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "metamaster/jobs/keys.h"
 #include "metamaster/status/reporter.h"
 
 namespace gabion::master {
@@ -15,6 +16,7 @@ struct Nodes {
     const Placement& placement;
     Chunks& chunks;
     Reporter& reporter;
+    Keys& keys;
 };
 
 }  // namespace gabion::master

@@ -34,8 +34,11 @@ Result<Done> apply(State& state, const SetStanding& command) {
 
 Result<Done> apply(State& state, const RemoveMaster& command) {
     Globals globals = state.globals();
-    if (std::erase_if(globals.masters, [&](const MasterAddress& master) { return master.name == command.name; }) > 0) {
+    if (const auto master = std::ranges::find(globals.masters, command.name, &MasterAddress::name);
+        master != globals.masters.end()) {
         globals.removed_masters.push_back(command.name);
+        globals.removed_master_keys.push_back(master->key.control);
+        globals.masters.erase(master);
     }
     if (globals.masters.empty()) return fail(Errc::invalid_argument, "{} is the last master", command.name);
     state.tables().put(globals_table, {}, globals);
@@ -44,20 +47,16 @@ Result<Done> apply(State& state, const RemoveMaster& command) {
 
 Result<Done> apply(State& state, const AddNode& command) {
     Globals globals = state.globals();
-    const auto clashes = [&](const auto& known) {
-        return known.name == command.name || known.key.control == command.key.control;
-    };
     const auto is_same = [&](const auto& known) { return known.name == command.name && known.key == command.key; };
     if (command.is_master ? std::ranges::any_of(globals.masters, is_same)
                           : std::ranges::any_of(globals.principals, is_same))
         return Done{};
-    if (std::ranges::any_of(globals.masters, clashes) || std::ranges::any_of(globals.principals, clashes)) {
-        return fail(Errc::exists, "the cluster already has a member with the name {} or with that key", command.name);
-    }
+    TRY(check_unused(state, globals, command.name, command.key));
     if (command.is_master && globals.masters.size() == max_masters)
         return fail(Errc::too_large, "a cluster may have at most {} masters", max_masters);
     std::erase(globals.removed_masters, command.name);
     if (command.is_master) {
+        std::erase(globals.removed_master_keys, command.key.control);
         globals.masters.push_back({command.name, command.address, command.key});
     } else {
         globals.principals.push_back({command.name, Role::server, command.key});

@@ -18,8 +18,9 @@ struct BeginClient {
     using Reply = ClientId;
     KeyBytes key{};
     std::string label;
+    Limits limits;
 
-    GABION_FIELDS(key, label)
+    GABION_FIELDS(key, label, limits)
 };
 
 struct EndedClient {
@@ -198,10 +199,18 @@ struct RemoveMaster {
     GABION_FIELDS(name)
 };
 
-using Command =
-    std::variant<Found, BeginClient, EndClient, ReleaseClient, ApplyChanges, AddExtent, SealExtent, SettleSize,
-                 ReserveVersion, SetReplicas, CollectChunks, TidyInodes, PutDisk, ForgetDisk, SetStanding, RemoveMaster,
-                 AddNode, ApplyAhead, ReplayLog, SkipChunkIds, AddLooseChunk, Unpack, Repack>;
+/// Takes away the key of a chunk server all of whose disks have been removed. Says whether there was one.
+struct RemoveServer {
+    using Reply = bool;
+    std::string name;
+
+    GABION_FIELDS(name)
+};
+
+using Command = std::variant<Found, BeginClient, EndClient, ReleaseClient, ApplyChanges, AddExtent, SealExtent,
+                             SettleSize, ReserveVersion, SetReplicas, CollectChunks, TidyInodes, PutDisk, ForgetDisk,
+                             SetStanding, RemoveMaster, AddNode, ApplyAhead, ReplayLog, SkipChunkIds, AddLooseChunk,
+                             Unpack, Repack, AddKey, RevokeKey, RemoveServer>;
 
 Result<Done> apply(State& state, const Found& command);
 Result<ClientId> apply(State& state, const BeginClient& command);
@@ -227,6 +236,17 @@ Result<Done> apply(State& state, const ForgetDisk& command);
 Result<Done> apply(State& state, const SetStanding& command);
 Result<Done> apply(State& state, const RemoveMaster& command);
 Result<Done> apply(State& state, const AddNode& command);
+Result<bool> apply(State& state, const AddKey& command);
+Result<bool> apply(State& state, const RevokeKey& command);
+Result<bool> apply(State& state, const RemoveServer& command);
+
+/// Fails with Errc::permission_denied.
+Result<> check_not_revoked(const State& state, const KeyBytes& key);
+
+Result<> check_word(const std::string& name_or_address);
+
+/// Fails unless a new member of the cluster may have that name and key.
+Result<> check_unused(const State& state, const Globals& globals, const std::string& name, const PublicKey& key);
 
 std::string encode_command(const Command& command);
 

@@ -1,6 +1,7 @@
 // Changes to directories.
 #include "common/posix/rules.h"
 #include "metamaster/ops/changes.h"
+#include "metamaster/ops/scope.h"
 
 namespace gabion::master {
 namespace {
@@ -29,6 +30,7 @@ Result<> remove(State& state, ClientId client, Inode& directory, const std::stri
         if (!child.holds.empty()) set_hold(state, child, client, {});
     }
     state.unlink(directory, name, child);
+    note_deletion(state, directory.id(), child);
     return {};
 }
 
@@ -100,11 +102,14 @@ Result<Outcome> apply(State& state, ClientId client, const Rename& change) {
     if (displaced && displaced->id() == moved.id()) return Outcome{};
     TRY(check_not_within(state, target.id(), moved));
     GABION_YIELD_TO_DELEGATIONS(moved, Need::write);
+    if (const auto held = delegation_leaving(state, moved, source.id(), target.id())) return Outcome{.obstacle = held};
 
     if (displaced) {
         GABION_YIELD_TO_DELEGATIONS(*displaced, Need::write);
         if (change.replace == Replace::exchange) {
             TRY(check_not_within(state, source.id(), *displaced));
+            if (const auto held = delegation_leaving(state, *displaced, target.id(), source.id()))
+                return Outcome{.obstacle = held};
             state.unlink(target, change.to_name, *displaced);
         } else {
             TRY(posix::check_removable(displaced->attributes.kind, moved.is_directory()));

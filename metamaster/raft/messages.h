@@ -112,10 +112,12 @@ struct RaftMessage {
 struct Introduction {
     ClusterId cluster{};
     NodeId id{};
-    bool founded = false;          ///< It knows that the cluster has had its first membership.
-    std::vector<Member> founders;  ///< That membership, if it was part of it.
+    bool founded = false;                 ///< It knows that the cluster has had its first membership.
+    std::vector<Member> founders;         ///< That membership, if it was part of it.
+    std::string version;                  ///< Of its program.
+    std::uint64_t roster_generation = 0;  ///< Of the keys that it admits.
 
-    GABION_FIELDS(cluster, id, founded, founders)
+    GABION_FIELDS(cluster, id, founded, founders, version, roster_generation)
 };
 
 struct Introduce {

@@ -18,7 +18,7 @@ Task<> Peers::ask(MasterAddress master) {
         co_return;
     }
     channel->close();
-    if (known_.erase(endpoint_of(master)) > 0) env_.log.warning("lost touch with the master {}", master.name);
+    known_.erase(endpoint_of(master));
 }
 
 const Peers::Acquaintance* Peers::find(const MasterAddress& master) const {

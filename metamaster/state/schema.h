@@ -14,8 +14,9 @@ struct Globals {
     std::uint64_t roster_generation = 1;
     std::uint64_t founding = 0;  ///< Random. It tells this state from that of masters that were all wiped since.
     std::vector<std::string> removed_masters;
+    std::vector<KeyBytes> removed_master_keys;  ///< Refused even where a master's settings still list them.
 
-    GABION_FIELDS(ticket_secret, principals, masters, roster_generation, founding, removed_masters)
+    GABION_FIELDS(ticket_secret, principals, masters, roster_generation, founding, removed_masters, removed_master_keys)
 };
 
 struct Counters {
@@ -24,8 +25,9 @@ struct Counters {
     std::uint64_t last_client = 0;
     std::uint64_t inodes = 1;
     std::uint64_t chunks = 0;
+    std::map<std::uint64_t, std::uint64_t> by_replicas;  ///< How many chunks have each number of them, from one up.
 
-    GABION_FIELDS(last_inode, last_chunk, last_client, inodes, chunks)
+    GABION_FIELDS(last_inode, last_chunk, last_client, inodes, chunks, by_replicas)
 };
 
 struct Hold {
@@ -65,6 +67,9 @@ struct Inode : Metadata {
     Totals below;    ///< A directory's descendants, as far as they have been counted.
     Totals counted;  ///< What the parent's `below` includes of this inode.
 
+    /// Once it is unlinked: the directories of limited clients that it lay in. One may have it open with no hold yet.
+    std::vector<InodeId> deleted_within;
+
     [[nodiscard]] bool is_dead() const { return attributes.links == 0 && holds.empty(); }
     [[nodiscard]] Totals totals() const { return {below.bytes + attributes.size, below.inodes + 1}; }
     [[nodiscard]] std::uint32_t copies_or(std::uint64_t usual) const {
@@ -75,7 +80,8 @@ struct Inode : Metadata {
     [[nodiscard]] bool is_small() const {
         return attributes.kind == InodeKind::file && !open && attributes.size == (packed ? packed->length : 0);
     }
-    GABION_FIELDS(static_cast<Metadata&>(*this), parent, name, packed, open, size_unsure, cuts, holds, below, counted)
+    GABION_FIELDS(static_cast<Metadata&>(*this), parent, name, packed, open, size_unsure, cuts, holds, below, counted,
+                  deleted_within)
 };
 
 struct DirectoryEntry {
@@ -123,8 +129,17 @@ struct Client {
     bool ended = false;          ///< Its holds remain until every disk has fenced it.
     std::uint64_t streamed = 0;  ///< How many changes of its stream have been applied.
     PackPlace log;               ///< Its pinned pack, and where in it the changes may begin that have not been.
+    Limits limits;               ///< Those of its key, which hold for the replay of its log too.
 
-    GABION_FIELDS(key, label, ended, streamed, log)
+    GABION_FIELDS(key, label, ended, streamed, log, limits)
+};
+
+/// Inode numbers from `begin` up to `end`.
+struct InodeRange {
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+
+    GABION_FIELDS(begin, end)
 };
 
 /// The last batch of one of a client's queues.
@@ -165,6 +180,12 @@ inline constexpr Table<Garbage, ChunkId> garbage_table{'g', "a garbage chunk"};
 inline constexpr Table<Batch, ClientId, std::uint64_t> batch_table{'b', "a client's last changes"};
 inline constexpr Table<Pack, ChunkId> pack_table{'p', "a pack"};
 
+/// The keys of clients and admins that are never admitted again, by the bytes of the control key.
+inline constexpr Table<Principal, std::string> revoked_table{'R', "a revoked key"};
+
+/// What a client that is limited to a directory has been granted and has yet to use, in rising order.
+inline constexpr Table<std::vector<InodeRange>, ClientId> granted_table{'n', "a client's inode numbers"};
+
 /// Deleted files that a client with no hold may still be reading, and when the leader logged their deletion.
 inline constexpr Table<WallTime, InodeId> kept_table{'K', "a deleted file that is kept"};
 
@@ -184,6 +205,7 @@ inline constexpr Table<Mark, DiskId, ChunkId> replica_table{'d', "a disk's repli
 inline constexpr Table<Mark, ChunkId> miscopied_table{'w', "a chunk with the wrong number of copies"};
 inline constexpr Table<Mark, ChunkId> sparse_table{'s', "a pack that is mostly waste"};
 inline constexpr Table<Mark, ClientId, InodeId> hold_table{'h', "a client's hold"};
+inline constexpr Table<Mark, InodeId, ClientId> confined_table{'j', "a client that is limited to a directory"};
 inline constexpr Table<Mark, InodeId> dead_table{'o', "an inode whose extents are being freed"};
 inline constexpr Table<Mark, InodeId> uncounted_table{'u', "an inode whose totals have changed"};
 

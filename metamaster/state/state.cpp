@@ -31,6 +31,19 @@ Result<Inode> State::child(InodeId directory, const std::string& name) const {
     return posix::no_such_name();
 }
 
+std::string State::path_of(Inode inode) const {
+    if (inode.id() == root_inode) return "/";
+    std::string path;
+    while (inode.id() != root_inode) {
+        if (path.size() + inode.name.size() >= max_path_size) return "..." + path;
+        path.insert(0, "/" + inode.name);
+        Result<Inode> parent = this->inode(inode.parent);
+        if (!parent) return "";
+        inode = std::move(*parent);
+    }
+    return path;
+}
+
 Result<Inode> State::revive(InodeId id) {
     Result<Inode> found = inode(id);
     if (found || !tables_.get(kept_table, {id})) return found;
@@ -169,7 +182,7 @@ bool State::was_issued(ChunkId id) const {
 
 Result<Chunk> State::chunk(ChunkId id) const {
     std::optional<Chunk> chunk = tables_.get(chunk_table, {id});
-    if (!chunk) return fail(Errc::not_found, "chunk {} has been deleted", raw(id));
+    if (!chunk) return no_such_chunk(id);
     return std::move(*chunk);
 }
 
@@ -192,7 +205,14 @@ void State::replace_chunk(const std::optional<Chunk>& before, const std::optiona
             if (moved) tables_.put(replica_table, {disk, after->id});
         }
     }
-    if (!before || !after) count([&](Counters& counters) { counters.chunks += after ? 1 : -1; });
+    const std::size_t had = before ? before->replicas.size() : 0;
+    const std::size_t has = after ? after->replicas.size() : 0;
+    if (before && after && had == has) return;
+    count([&](Counters& counters) {
+        if (!before || !after) counters.chunks += after ? 1 : -1;
+        if (had > 0) --counters.by_replicas[had];
+        if (has > 0) ++counters.by_replicas[has];
+    });
 }
 
 }  // namespace gabion::master

@@ -7,6 +7,10 @@ namespace gabion::master {
 /// Whether a client's change has already been made in that client's cache.
 enum class Origin : std::uint8_t { queue, stream };
 
+inline std::unexpected<Error> no_such_chunk(ChunkId id) {
+    return fail(Errc::not_found, "chunk {} has been deleted", raw(id));
+}
+
 /// The replicated state as one command or query sees it. Records and their indexes change together here, and nowhere
 /// else. Reads throw as a Store's do.
 class State {
@@ -38,11 +42,15 @@ public:
     [[nodiscard]] Result<Inode> directory(InodeId id) const;
     [[nodiscard]] Result<Inode> child(InodeId directory, const std::string& name) const;
 
+    /// Empty if it has no name. Renames can make a path of any length, so only its end is given.
+    [[nodiscard]] std::string path_of(Inode inode) const;
+
     /// An inode with no name and no hold is freed instead, a bounded number of extents at a time.
     void save(Inode inode);
 
     /// From now on such a file is kept whole, until `revive` or the collector takes it.
     void keep_deleted(WallTime since) { keep_since_ = since; }
+    [[nodiscard]] bool keeps_deleted() const { return keep_since_.has_value(); }
 
     /// The same as `inode`, but also for one that is kept. The caller gives it a hold, and saves it.
     Result<Inode> revive(InodeId id);
