@@ -30,6 +30,17 @@ Session::Session(DiskContext& context, Catalog& catalog, Authority& authority, P
     tasks_.spawn(drop_ordered());
 }
 
+DiskLoad Session::load() const {
+    DiskLoad load{.total_bytes = total_bytes_,
+                  .free_bytes = context_.is_full() ? 0 : context_.limit_bytes - context_.used_bytes,
+                  .used_bytes = context_.used_bytes,
+                  .replicas = catalog_.size(),
+                  .counters = context_.counters,
+                  .version = std::string(context_.env.version)};
+    load.counters.io_errors = context_.disk.io_errors();
+    return load;
+}
+
 Task<> Session::run() {
     Loop& loop = context_.env.loop;
     co_await measure_space();
@@ -77,12 +88,7 @@ Task<Result<>> Session::beat(std::uint64_t session) {
         context_.env.log.probe("hung disk fell silent");
         co_return fail(Errc::io_error, "the disk has stopped answering");
     }
-    const std::uint64_t free_bytes = context_.is_full() ? 0 : context_.limit_bytes - context_.used_bytes;
-    const Heartbeat beat{identity_.id,
-                         session,
-                         authority_.roster_generation(),
-                         {total_bytes_, free_bytes, context_.used_bytes, catalog_.size()},
-                         take_news()};
+    const Heartbeat beat{identity_.id, session, authority_.roster_generation(), load(), take_news()};
     const Instant asked = context_.env.loop.now();
     DiskLease lease = CO_TRY(co_await masters_.call_once(beat, asked + patience));
     obey(lease.drops);

@@ -12,6 +12,9 @@ public:
     Session(DiskContext& context, Catalog& catalog, Authority& authority, Primaries& primaries, MasterLink& masters,
             DiskIdentity identity, std::uint64_t capacity);
 
+    /// What the next heartbeat would say.
+    [[nodiscard]] DiskLoad load() const;
+
 private:
     Task<> run();
     Task<Result<>> register_replicas(std::uint64_t session);

@@ -5,6 +5,7 @@
 #include "chunkserver/disk/watched_disk.h"
 #include "common/config/settings.h"
 #include "common/journal/journal.h"
+#include "common/wire/counters.h"
 
 namespace gabion::chunk {
 
@@ -15,9 +16,10 @@ struct DiskContext {
     WatchedDisk& disk;
     Journal& journal;
 
-    std::uint64_t used_bytes = 0;   ///< In the blocks of all replicas, written back or not.
-    std::uint64_t limit_bytes = 0;  ///< What `used_bytes` may grow to, as last measured.
-    std::set<ChunkId> news;         ///< Replicas that the master should look at.
+    std::uint64_t used_bytes = 0;                            ///< In the blocks of all replicas, written back or not.
+    std::uint64_t limit_bytes = 0;                           ///< What `used_bytes` may grow to, as last measured.
+    std::set<ChunkId> news;                                  ///< Replicas that the master should look at.
+    DiskCounters counters{.started = env.loop.wall_time()};  ///< But for `io_errors`, which `disk` keeps.
 
     [[nodiscard]] bool is_full() const { return used_bytes >= limit_bytes; }
 };

@@ -12,6 +12,7 @@ Task<Result<T>> WatchedDisk::timed(Task<Result<T>> operation) {
     const ScopeExit leave([&] { started_.erase(entry); });
     Result<T> result = co_await operation;
     last_finished_ = loop_.now();
+    if (failed_with(result, Errc::io_error)) ++io_errors_;
     co_return result;
 }
 

@@ -25,6 +25,8 @@ public:
     /// Whether operations are waiting and none has finished for `limit`, or one has waited for many times that.
     [[nodiscard]] bool is_hung(Duration limit) const;
 
+    [[nodiscard]] std::uint64_t io_errors() const { return io_errors_; }
+
     void give_up(const Error& error);
     Task<Error> failure();
 
@@ -38,6 +40,7 @@ private:
     Disk& disk_;
     std::multiset<Instant> started_;
     Instant last_finished_;
+    std::uint64_t io_errors_ = 0;
     Later<Error> failure_;
 };
 

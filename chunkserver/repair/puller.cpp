@@ -76,7 +76,10 @@ Task<Result<>> Puller::copy_blocks(ChunkFile& file, const std::vector<BlockSum>&
     };
     const FetchBlocks request{order_.chunk, order_.version, first, count};
     const auto blocks = co_await ask_any(request, pieces_in_flight * count * block_size, matches);
-    if (blocks) co_return co_await file.write(first * block_size, blocks->payload);
+    if (blocks) {
+        context_.counters.repair_bytes += blocks->payload.size();
+        co_return co_await file.write(first * block_size, blocks->payload);
+    }
     if (count == 1 || blocks.error().code != Errc::damaged) co_return std::unexpected(blocks.error());
     context_.env.log.probe("copy pieced together from damaged replicas");
     CO_TRY(co_await copy_blocks(file, sums, first, count / 2));

@@ -38,6 +38,7 @@ void Replica::add_pending(Pending entry) {
 
 void Replica::accept(const Mutation& mutation, Buffer bytes) {
     GABION_ASSERT(!dropped_ && mutation.sequence == accepted() + 1 && mutation.payload_size() == bytes.size());
+    context_.counters.stored_bytes += bytes.size();
     Pending entry{.stored = {.mutation = mutation, .bytes = bytes}};
     const std::uint64_t begin = entry.stored.direct_begin();
     const std::uint64_t end = round_down(mutation.end(), block_size);
@@ -179,6 +180,7 @@ void Replica::mark_damaged(const Error& cause) {
     context_.news.insert(chunk_);
     if (std::exchange(damaged_, true)) return;
     dirty_ = true;
+    ++context_.counters.damaged_replicas;
     context_.env.log.probe("replica found damaged");
     context_.env.log.warning("the replica of chunk {} in {} is damaged, and will be replaced: {}", raw(chunk_),
                              context_.disk.path(), cause.message);

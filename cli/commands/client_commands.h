@@ -27,11 +27,8 @@ struct ListOptions {
 };
 Result<> list(const Context& context, const ListOptions& options);
 
-struct StatOptions {
-    std::string path;
-    bool json = false;
-};
-Result<> show_stat(const Context& context, const StatOptions& options);
+struct FileReport;
+Result<FileReport> report_on(const Client& client, std::string_view path, std::string_view name);
 
 struct CopiesOptions {
     std::string path;

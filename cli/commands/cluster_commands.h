@@ -16,6 +16,7 @@ namespace gabion::cli {
 struct ServerPlan {
     std::string name;
     std::vector<std::string> addresses;  ///< One for a master, and one for each disk of a chunk server.
+    std::string http;                    ///< HOST:PORT for its page and metrics, or empty for none.
 
     bool operator==(const ServerPlan&) const = default;
 };
@@ -43,6 +44,9 @@ inline std::filesystem::path settings_file(const std::filesystem::path& director
 /// Writes a folder with a key and a settings file for each server, the admin and a client. A failure changes nothing.
 Result<> write_cluster(const std::filesystem::path& directory, const ClusterPlan& plan);
 
+/// The same for one more client or admin, whose key the cluster has yet to admit.
+Result<> write_client(const std::filesystem::path& directory, const ClusterSettings& cluster, const std::string& name);
+
 /// A server for a cluster that exists.
 struct NewServer {
     ServerPlan plan;
@@ -60,6 +64,23 @@ Result<std::vector<std::filesystem::path>> stamp_server(const std::filesystem::p
 Result<> init_cluster(const std::filesystem::path& directory, const ClusterPlan& plan);
 Result<> init_server(const std::filesystem::path& file);
 
+struct StampOptions {
+    bool check = false;      ///< Only load the settings.
+    bool if_needed = false;  ///< It is no failure that every directory is stamped already.
+    bool json = false;
+};
+Result<> init_server(const std::filesystem::path& file, const StampOptions& options);
+
+struct SeedOptions {
+    std::string file;
+    std::vector<std::string> names;
+    bool create = false;
+    bool secrets = false;
+};
+/// Prints the cluster id, the keys and the token that follow from a seed. Whoever has the seed can make any server's
+/// key again, so a deployment has one secret to keep, and it never changes.
+Result<> init_keys(const SeedOptions& options);
+
 /// A server logs this once it has started.
 inline constexpr std::string_view started_message = "ready to serve";
 
@@ -72,6 +93,7 @@ Result<ClusterStatus> await_health(const ClientConfig& config, Duration patience
 
 struct StatusOptions {
     std::optional<Duration> wait;
+    bool all = false;
     bool json = false;
 };
 Result<> show_status(const std::filesystem::path& config, const StatusOptions& options);

@@ -4,6 +4,7 @@
 #include "cli/support/output.h"
 #include "cli/support/paths.h"
 #include "cli/support/reports.h"
+#include "common/base/wording.h"
 #include "common/wire/admin_messages.h"
 #include "libclient/core.h"
 
@@ -24,6 +25,7 @@ public:
                 .attributes;
         client::Location place{top.inode, ""};
         if (top.kind != InodeKind::directory) place = CO_TRY(co_await locate_file(path));
+        if (top.inode == root_inode) inodes_ = CO_TRY(co_await admin_.call(GetUsage{})).inodes;
         co_await visit(path, place.directory, {place.name, top.inode, top.kind});
         while (!directories_.empty() && outcome_) {
             const auto [inode, name] = std::move(directories_.back());
@@ -85,6 +87,7 @@ private:
             const InodeReport part = CO_TRY(co_await admin_.call(request));
             report_.chunks += part.chunks;
             CO_TRY(note(path, part.findings));
+            show_progress();
             if (!part.next_offset) co_return {};
             request.offset = *part.next_offset;
         }
@@ -95,14 +98,23 @@ private:
         do {
             const OrphanPage page = CO_TRY(co_await admin_.call(request));
             CO_TRY(note("", page.findings));
+            progress_.show("Looking for inodes that no path leads to");
             request.first = page.next;
         } while (request.first != InodeId{});
         co_return {};
     }
 
+    void show_progress() {
+        const std::uint64_t met = report_.directories + report_.files;
+        progress_.show(fmt::format("Checking: {}{} files and directories, {}, {}", met,
+                                   inodes_ >= met ? fmt::format(" of {}", inodes_) : "",
+                                   counted(report_.chunks, "chunk"), counted(report_.findings.size(), "finding")));
+    }
+
     Result<> note(const std::string& path, const std::vector<Finding>& findings) {
         for (const Finding& finding : findings) {
             report_.findings.push_back({path, finding.serious, finding.text});
+            progress_.erase();
             if (!quiet_) TRY(print(to_text(report_.findings.back())));
         }
         return {};
@@ -116,6 +128,8 @@ private:
     client::Core& core_;
     bool quiet_;
     FsckReport report_;
+    std::uint64_t inodes_ = 0;  ///< How many there are to meet, if that is known.
+    JobProgress progress_;
     Result<> outcome_;  ///< The first failure to check something, which ends the walk.
     std::vector<std::pair<InodeId, std::string>> directories_;
     std::set<InodeId> seen_;

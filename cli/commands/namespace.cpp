@@ -8,12 +8,6 @@
 namespace gabion::cli {
 namespace {
 
-Result<FileReport> report_on(const Client& client, std::string_view path, std::string_view name) {
-    FileReport report{std::string(name), std::string(path), TRY(client.stat(path, Symlink::itself))};
-    if (report.info.type == FileType::symlink) report.target = TRY(client.read_link(path));
-    return report;
-}
-
 bool is_directory(const Client& client, std::string_view path) {
     const Result<FileInfo> info = client.stat(path);
     return info && info->type == FileType::directory;
@@ -98,9 +92,10 @@ Result<> list(const Context& context, const ListOptions& options) {
     return outcome;
 }
 
-Result<> show_stat(const Context& context, const StatOptions& options) {
-    const FileReport report = TRY(report_on(context.client, options.path, last_name(options.path)));
-    return print(options.json ? to_json(report) : to_text(report));
+Result<FileReport> report_on(const Client& client, std::string_view path, std::string_view name) {
+    FileReport report{std::string(name), std::string(path), TRY(client.stat(path, Symlink::itself))};
+    if (report.info.type == FileType::symlink) report.target = TRY(client.read_link(path));
+    return report;
 }
 
 Result<> copies(const Context& context, const CopiesOptions& options) {

@@ -4,6 +4,7 @@
 #include "cli/commands/admin_commands.h"
 #include "cli/support/output.h"
 #include "cli/support/reports.h"
+#include "common/base/wording.h"
 #include "common/config/tuning.h"
 #include "common/wire/admin_messages.h"
 
@@ -27,41 +28,49 @@ std::uint64_t replicas_left(const ClusterStatus& status, const std::string& node
     return std::min(left, status.chunks_to_repair);
 }
 
-/// Whether a server in service has room, and lacks some chunk.
-bool has_taker(const ClusterStatus& status) {
-    std::map<std::string, std::uint64_t> held;
-    for (const DiskStatus& disk : status.disks) held[disk.server] += disk.draining ? 0 : disk.replicas;
-    return std::ranges::any_of(status.disks, [&](const DiskStatus& disk) {
-        return disk.up && !disk.draining && disk.free_bytes > 0 && held[disk.server] < status.chunks;
-    });
+bool is_listed(const ClusterStatus& status, const std::string& node) {
+    return std::ranges::count(status.masters, node, &MasterStatus::name) > 0 ||
+           std::ranges::count(status.notices, node, &Problem::subject) > 0 ||
+           std::ranges::any_of(status.disks, [&](const DiskStatus& disk) { return is_part_of(disk, node); });
 }
+
+bool has_disk(const ClusterStatus& status, const std::string& node, bool draining) {
+    return std::ranges::any_of(
+        status.disks, [&](const DiskStatus& disk) { return is_part_of(disk, node) && disk.draining == draining; });
+}
+
+bool is_blocked(const ClusterStatus& status) { return status.repair.blocked >= status.chunks_to_repair; }
 
 std::unexpected<Error> stuck(const ClusterStatus& status, const std::string& node, std::uint64_t left) {
     return fail(Errc::no_space,
-                "{1} replicas on {0} {2}: each needs a chunk server that is up, has room and lacks that chunk. {3} {0} "
-                "goes on draining; add a server, lower `gabion copies`, or run `gabion node drain {0} --undo`",
-                node, left, has_taker(status) ? "are not moving, and may have nowhere to go" : "have nowhere to go",
-                fmt::join(status.problems, " "));
+                "{1} on {0} {2}: each needs a chunk server that is up, has room and lacks that chunk. {0} goes on "
+                "draining; see `gabion status`, add a server, lower `gabion copies`, or run `gabion node drain {0} "
+                "--undo`",
+                node, counted(left, "replica"), is_blocked(status) ? "cannot move" : "did not move in time");
+}
+
+Result<> tell(const NodeChange& change, bool json, std::string_view otherwise) {
+    return print(json ? to_json(change) : otherwise);
 }
 
 Task<Result<>> await_empty(Admin& admin, const std::string& node) {
     const Loop& loop = admin.env().loop;
-    StatusLine line;
+    JobProgress progress;
+    std::uint64_t most = 0;
     std::uint64_t before = 0;
     for (Instant progressed = loop.now();; co_await sleep_until(loop.after(look_period))) {
         const ClusterStatus status = CO_TRY(co_await admin.call(GetStatus{}));
-        const auto is_back = [&](const DiskStatus& disk) { return is_part_of(disk, node) && !disk.draining; };
-        if (std::ranges::any_of(status.disks, is_back)) {
-            co_return fail(Errc::closed, "{} has been put back in service", node);
-        }
+        if (has_disk(status, node, false)) co_return fail(Errc::closed, "{} has been put back in service", node);
         const std::uint64_t left = replicas_left(status, node);
         if (std::exchange(before, left) != left) progressed = loop.now();
         const Duration still = loop.now() - progressed;
         if (status.chunks_to_repair == 0 || (left == 0 && still >= settling_time)) co_return {};
-        if (left > 0 && still >= (has_taker(status) ? admin.timeout() : settling_time)) {
+        if (left > 0 && still >= (is_blocked(status) ? settling_time : admin.timeout())) {
             co_return stuck(status, node, left);
         }
-        line.show(fmt::format("Draining {}: {} replicas left", node, left));
+        most = std::max(most, left);
+        progress.show(fmt::format("Draining {}: {} of {} moved{}", node, most - left, counted(most, "replica"),
+                                  pace_of(status.repair, left)));
     }
 }
 
@@ -97,7 +106,7 @@ Result<AddNode> admission_for(const fs::path& file, const NewServer& server, Clu
         found.name = config.disks.front().settings.server;
         owner = config.disks.front().settings.cluster.id;
     }
-    if (owner != cluster || found != server.plan) {
+    if (owner != cluster || found.name != server.plan.name || found.addresses != server.plan.addresses) {
         return fail(Errc::exists, "{} exists, and is for another cluster, name or address", file.native());
     }
     return request;
@@ -112,16 +121,24 @@ Result<> list_nodes(Admin& admin, const NodeOptions& options) {
 
 Result<> drain_node(Admin& admin, const NodeOptions& options) {
     const std::string name = shown(options.name);
+    const ClusterStatus before = TRY(admin.ask(GetStatus{}));
+    const auto end_as = [&](std::string_view state, std::string_view text) {
+        return tell({options.name, state, has_disk(before, options.name, options.undo)}, options.json, text);
+    };
     TRY(admin.ask(ChangeNode{options.name, options.undo ? NodeAction::undrain : NodeAction::drain}));
-    if (options.undo) return print(fmt::format("{} is back in service\n", name));
-    if (options.no_wait) return print(fmt::format("{} is draining; `gabion node list` shows what is left\n", name));
+    if (options.undo) return end_as("serving", fmt::format("{} is back in service\n", name));
+    if (!is_listed(before, options.name)) return end_as("removed", fmt::format("{} is removed already\n", name));
+    if (options.no_wait)
+        return end_as("draining", fmt::format("{} is draining; `gabion node list` shows what is left\n", name));
     TRY(admin.run(await_empty(admin, options.name)));
-    return print(fmt::format("{0} is empty. To take it out for good: gabion node remove {0}\n", name));
+    return end_as("drained", fmt::format("{} is empty. To take it out for good: gabion node remove {}\n", name,
+                                         shell_quoted(name)));
 }
 
 Result<> remove_node(Admin& admin, const NodeOptions& options) {
+    const bool was_listed = is_listed(TRY(admin.ask(GetStatus{})), options.name);
     TRY(admin.ask(ChangeNode{options.name, NodeAction::remove}));
-    return print(fmt::format("{} is removed\n", shown(options.name)));
+    return tell({options.name, "removed", was_listed}, options.json, shown(options.name) + " is removed\n");
 }
 
 Result<> ok_to_stop(Admin& admin, const NodeOptions& options) {
@@ -129,6 +146,13 @@ Result<> ok_to_stop(Admin& admin, const NodeOptions& options) {
     TRY(print(options.json ? to_json(verdict) : to_text(verdict)));
     if (verdict.reasons.empty()) return {};
     return fail(Errc::unavailable, "it is not safe to stop {} now", fmt::join(options.names, ", "));
+}
+
+std::unexpected<Error> abandon_admission(const fs::path& folder, bool is_new, const Error& error) {
+    if (error.code == Errc::timed_out || error.code == Errc::outcome_unknown)
+        return fail(Errc::outcome_unknown, "{}; keep {}, and run the same command again", error.message, folder.native());
+    if (is_new) remove_all(folder);
+    return std::unexpected(error);
 }
 
 Result<> admit_server(Admin& admin, const fs::path& directory, const NewServer& server) {
@@ -141,27 +165,34 @@ Result<> admit_server(Admin& admin, const fs::path& directory, const NewServer& 
     }
     const Result<AddNode> request = admission_for(file, server, cluster.id);
     const Result<Done> admitted = request ? admin.ask(*request) : std::unexpected(request.error());
-    if (admitted) return {};
-    if (failed_with(admitted, Errc::timed_out) || failed_with(admitted, Errc::outcome_unknown)) {
-        return fail(Errc::outcome_unknown, "{}; keep {}, and run the same command again", admitted.error().message,
-                    file.parent_path().native());
-    }
-    if (is_new) remove_all(file.parent_path());
-    return std::unexpected(admitted.error());
+    if (!admitted) return abandon_admission(file.parent_path(), is_new, admitted.error());
+    return {};
 }
 
 Result<> add_node(Admin& admin, const AddOptions& options) {
     NewServer server = options.server;
+    const std::string& name = server.plan.name;
+    const ClusterStatus before = TRY(admin.ask(GetStatus{}));
+    NodeChange change{name, "admitted", !is_listed(before, name)};
+    if (options.key) {
+        if (server.is_master && server.plan.addresses.size() != 1)
+            return fail(Errc::invalid_argument, "a master has one address");
+        if (change.changed) TRY(check_unused(before, server));
+        TRY(admin.ask(AddNode{name, server.is_master, server.is_master ? server.plan.addresses[0] : "", *options.key}));
+        return tell(change, options.json, fmt::format("The cluster admits {}\n", name));
+    }
     for (const std::string& assignment : options.settings) TRY(config::apply_setting(server.tuning, assignment));
     TRY(admit_server(admin, options.directory, server));
-    return print(
+    change.folder = fs::path(options.directory) / name;
+    return tell(
+        change, options.json,
         fmt::format("The cluster admits {0}. Its folder, {1}, holds a secret key.\n"
                     "Move it to its host, check the directories in its settings.toml, give it the same [tuning] as\n"
                     "the other {2}, and run there:\n"
                     "  gabion init server FOLDER/settings.toml\n"
                     "  gabion {3} FOLDER/settings.toml\n",
-                    server.plan.name, shown((fs::path(options.directory) / server.plan.name).native()),
-                    server.is_master ? "masters" : "chunk servers", server.is_master ? "metamaster" : "chunkserver"));
+                    name, shown(change.folder), server.is_master ? "masters" : "chunk servers",
+                    server.is_master ? "metamaster" : "chunkserver"));
 }
 
 }  // namespace gabion::cli

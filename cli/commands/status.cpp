@@ -1,47 +1,83 @@
 #include <algorithm>
 
 #include "cli/commands/cluster_commands.h"
+#include "cli/local/layout.h"
 #include "cli/support/host.h"
 #include "cli/support/output.h"
 #include "cli/support/reports.h"
-#include "libclient/core.h"
+#include "metamaster/status/inquiry.h"
 
 namespace gabion::cli {
 namespace {
 
+namespace fs = std::filesystem;
+
 /// Long enough for an election.
-constexpr Duration answer_timeout = 5s;
+constexpr Duration longest_try = 5s;
 constexpr Duration shortest_try = 1s;
-constexpr Duration retry_pause = 50ms;
+constexpr Duration retry_pause = 100ms;
 
-ClusterStatus unavailable(const Error& why) { return {.health = Health::unavailable, .problems = {why.message}}; }
+using Watch = std::function<void(const ClusterStatus&)>;
 
-Task<Result<ClusterStatus>> ask_until_ok(Env env, const ClusterSettings& cluster, Duration patience) {
-    const Deadline deadline = env.loop.after(patience);
-    for (;;) {
-        const Duration left = patience == 0s ? answer_timeout : std::max(deadline - env.loop.now(), shortest_try);
-        Result<ClusterStatus> status = co_await client::Core::status(env, cluster, env.loop.after(left));
-        if (failed_with(status, Errc::timed_out) || failed_with(status, Errc::unavailable)) {
-            status = unavailable(status.error());
-        }
-        if (!status || status->health == Health::ok || env.loop.now() >= deadline) co_return status;
-        co_await sleep_until(env.loop.after(retry_pause));
+bool is_refusal(const ClusterStatus& status) {
+    return !status.problems.empty() && status.problems.front().kind == ProblemKind::refused;
+}
+
+Task<ClusterStatus> ask_until_ok(Env env, const ClusterSettings& cluster, Duration patience, Watch watch) {
+    MasterLink masters(env, cluster);
+    for (const Deadline deadline = env.loop.after(patience);; co_await sleep_until(env.loop.after(retry_pause))) {
+        const Duration left = patience == 0s ? longest_try : deadline - env.loop.now();
+        const Duration limit = std::clamp(left, shortest_try, longest_try);
+        ClusterStatus status = co_await master::inquire(masters, env.loop.after(limit));
+        if (status.health == Health::ok || is_refusal(status) || env.loop.now() >= deadline) co_return status;
+        watch(status);
+    }
+}
+
+ClusterStatus ask(const ClientConfig& config, Duration patience, const Watch& watch) {
+    Host host(config.key);
+    return host.events().run(ask_until_ok(host.env(), config.settings.cluster, patience, watch));
+}
+
+/// A local cluster's servers are no system services.
+void adapt_to_local(std::vector<Problem>& problems, const fs::path& root) {
+    const auto is_foreign = [](const NextStep& step) { return !step.command.starts_with("gabion "); };
+    for (Problem& problem : problems) {
+        if (std::erase_if(problem.next, is_foreign) == 0) continue;
+        std::vector<NextStep> steps;
+        if (problem.kind != ProblemKind::disk_errors)
+            steps.push_back({"to start it", "gabion local up " + shell_quoted(root.native())});
+        if (!problem.subject.empty())
+            steps.push_back({"to see why", "tail " + shell_quoted((root / problem.subject / "log").native())});
+        problem.next.insert(problem.next.begin(), steps.begin(), steps.end());
     }
 }
 
 }  // namespace
 
 Result<ClusterStatus> await_health(const ClientConfig& config, Duration patience) {
-    Host host(config.key);
-    return host.events().run(ask_until_ok(host.env(), config.settings.cluster, patience));
+    ClusterStatus status = ask(config, patience, [](const ClusterStatus&) {});
+    if (is_refusal(status)) return fail(Errc::permission_denied, "{}", status.problems.front().text);
+    return status;
 }
 
-Result<> show_status(const std::filesystem::path& config, const StatusOptions& options) {
-    const Result<ClusterStatus> answer = await_health(TRY(load_client_config(config)), options.wait.value_or(0s));
-    const ClusterStatus status = answer ? *answer : unavailable(answer.error());
-    TRY(print(options.json ? to_json(status) : to_text(status)));
+Result<> show_status(const fs::path& config, const StatusOptions& options) {
+    JobProgress progress;
+    ClusterStatus status = ask(TRY(load_client_config(config)), options.wait.value_or(0s),
+                               [&](const ClusterStatus& now) { progress.show("Waiting: " + to_brief(now)); });
+    progress.erase();
+    if (const fs::path root = absolute(config).parent_path().parent_path(); Layout::is_at(root)) {
+        adapt_to_local(status.problems, root);
+        adapt_to_local(status.notices, root);
+    }
+    TRY(print(options.json ? to_json(status) : to_screen(status, options.all)));
     if (status.health == Health::ok || (status.health == Health::degraded && !options.wait)) return {};
-    return fail(Errc::unavailable, "the cluster is {}: {}", name_of(status.health), fmt::join(status.problems, "; "));
+    if (is_refusal(status)) return fail(Errc::permission_denied, "{}", status.problems.front().text);
+    const std::string verdict =
+        fmt::format("the cluster is {}{}", options.wait ? "still " : "", name_of(status.health));
+    // A program takes the JSON, and leaves only this line for a person to read.
+    if (options.json) return fail(Errc::unavailable, "{}: {}", verdict, fmt::join(status.problems, " "));
+    return fail(Errc::unavailable, "{}", verdict);
 }
 
 }  // namespace gabion::cli

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "cli/version.h"
 #include "common/runtime/real/event_loop.h"
 #include "common/transport/socket_network.h"
 
@@ -14,7 +15,7 @@ public:
         : network_(make_socket_network(events_, key)), log_(std::move(log)) {}
 
     EventLoop& events() { return events_; }
-    Env env() { return {events_.loop(), events_.random(), *network_, log_}; }
+    Env env() { return {events_.loop(), events_.random(), *network_, log_, version()}; }
 
 private:
     EventLoop events_;

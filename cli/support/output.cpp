@@ -5,9 +5,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cstdio>
-#include <cstring>
 
 #include "common/base/log.h"
 #include "common/config/text_file.h"
@@ -40,16 +38,6 @@ std::string shown(std::string_view name) {
     return terminal ? printable(name) : std::string(name);
 }
 
-std::string shell_quoted(std::string_view text) {
-    const auto plain = [](unsigned char letter) {
-        return std::isalnum(letter) != 0 || std::strchr("/._-", letter) != nullptr;
-    };
-    if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
-    std::string quoted = "'";
-    for (const char letter : text) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-    return quoted + "'";
-}
-
 std::string rough_size(std::uint64_t bytes) {
     if (bytes < 1024) return fmt::format("{} B", bytes);
     constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
@@ -59,11 +47,21 @@ std::string rough_size(std::uint64_t bytes) {
     return fmt::format("{:.1f} {}", amount, units.at(unit));
 }
 
+std::string rough_time(Duration time) {
+    const std::int64_t seconds = std::chrono::ceil<std::chrono::seconds>(time).count();
+    if (seconds < 120) return fmt::format("{} s", seconds);
+    const std::int64_t minutes = (seconds + 30) / 60;
+    return minutes < 60 ? fmt::format("{} min", minutes) : fmt::format("{} h {} min", minutes / 60, minutes % 60);
+}
+
 StatusLine::StatusLine() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 void StatusLine::show(const std::string& text) {
     if (!on_terminal_) return;
-    std::fputs((erase_line + text.substr(0, terminal_width() - 1)).c_str(), stderr);
+    std::size_t size = std::min(text.size(), terminal_width() - 1);
+    const auto is_inside_letter = [&] { return (static_cast<unsigned char>(text[size]) & 0xc0U) == 0x80U; };
+    while (size > 0 && is_inside_letter()) --size;
+    std::fputs((erase_line + text.substr(0, size)).c_str(), stderr);
     drawn_ = true;
 }
 
@@ -73,6 +71,14 @@ void StatusLine::erase() {
 
 void StatusLine::keep() {
     if (std::exchange(drawn_, false)) std::fputs("\n", stderr);
+}
+
+void JobProgress::show(std::string_view text) {
+    const Instant now = std::chrono::steady_clock::now();
+    if (now < due_) return;
+    due_ = now + (line_.on_terminal() ? 100ms : 30s);
+    if (line_.on_terminal()) return line_.show(printable(text));
+    std::ignore = config::write_all(STDERR_FILENO, printable(text) + '\n', "standard error");
 }
 
 bool Failures::note(const Result<>& result) {

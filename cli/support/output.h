@@ -5,6 +5,8 @@
 #include <string_view>
 
 #include "common/base/result.h"
+#include "common/base/shell.h"
+#include "common/base/units.h"
 
 namespace gabion::cli {
 
@@ -17,11 +19,11 @@ void complain(std::string_view message);
 /// A name for standard output: exact in a pipe, and harmless on a terminal.
 std::string shown(std::string_view name);
 
-/// `text` as one word for a shell.
-std::string shell_quoted(std::string_view text);
-
 /// Rounded, such as "1.5 GiB".
 std::string rough_size(std::uint64_t bytes);
+
+/// Rounded, such as "45 s" or "2 h 10 min".
+std::string rough_time(Duration time);
 
 /// A line on standard error that is drawn over and over, if that is a terminal. It is erased at the end.
 class StatusLine {
@@ -41,6 +43,18 @@ public:
 private:
     bool on_terminal_;
     bool drawn_ = false;
+};
+
+/// Tells how far a long job is, on standard error: in place on a terminal, and elsewhere as a line now and then.
+class JobProgress {
+public:
+    void show(std::string_view text);
+    /// Makes way for other output.
+    void erase() { line_.erase(); }
+
+private:
+    StatusLine line_;
+    Instant due_ = std::chrono::steady_clock::now() + (line_.on_terminal() ? 0s : 3s);
 };
 
 /// Lets a command go on after one of its paths has failed, and still fail in the end.

@@ -49,7 +49,8 @@ private:
     ProbeSink probes_;
 };
 
-/// `text` with control characters spelt as \xNN, so that a name cannot forge a line or drive a terminal.
+/// `text` with controls, marks of direction and bytes that are not UTF-8 spelt out, so that a name cannot forge a line
+/// or drive a terminal.
 std::string printable(std::string_view text);
 
 }  // namespace gabion

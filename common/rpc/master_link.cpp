@@ -99,6 +99,16 @@ Task<> MasterLink::ask(Master& master) {
     surveyed_.notify();
 }
 
+std::vector<MasterLink::Contact> MasterLink::contacts() const {
+    std::vector<Contact> contacts;
+    contacts.reserve(masters_.size());
+    for (const Master& master : masters_) {
+        const bool leads = leader_ && !leader_->failure() && leader_->peer() == master.settings.key.control;
+        contacts.push_back({master.settings, master.trouble ? master.trouble->code == Errc::not_leader : leads});
+    }
+    return contacts;
+}
+
 std::string MasterLink::troubles() const {
     std::string text;
     for (const Master& master : masters_) {

@@ -39,6 +39,13 @@ public:
         co_return fail(Errc::not_leader, "{}", reply.error().message);
     }
 
+    /// What was last heard of each master.
+    struct Contact {
+        MasterAddress master;
+        bool answers = false;
+    };
+    [[nodiscard]] std::vector<Contact> contacts() const;
+
 private:
     static constexpr Duration retry_pause = 20ms;
 

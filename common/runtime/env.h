@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #include "common/base/log.h"
 #include "common/runtime/loop.h"
@@ -33,6 +34,7 @@ struct Env {
     Random& random;
     Network& network;
     Log log;
+    std::string_view version;  ///< Of the running program, for a server to report.
 };
 
 }  // namespace gabion

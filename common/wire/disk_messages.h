@@ -4,6 +4,7 @@
 
 #include "common/base/ids.h"
 #include "common/transport/network.h"
+#include "common/wire/counters.h"
 #include "common/wire/data_messages.h"
 #include "common/wire/method.h"
 
@@ -93,8 +94,10 @@ struct DiskLoad {
     std::uint64_t free_bytes = 0;
     std::uint64_t used_bytes = 0;  ///< By replicas. The disk may hold other things too.
     std::uint64_t replicas = 0;
+    DiskCounters counters;
+    std::string version;  ///< Of its server's program.
 
-    GABION_FIELDS(total_bytes, free_bytes, used_bytes, replicas)
+    GABION_FIELDS(total_bytes, free_bytes, used_bytes, replicas, counters, version)
 };
 
 /// Fails with Errc::stale if the session is over. The disk then registers again, as it does after any lost answer.

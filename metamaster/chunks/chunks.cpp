@@ -88,9 +88,19 @@ Task<Result<Chunk>> Chunks::run(Chunk chunk, Goal goal) {
     if (changed ? change.left_damage() : had_replicas && changed.error().code != Errc::not_found) {
         suspects_.insert(id);
     } else {
-        suspects_.erase(id);
+        acquit(id);
     }
     co_return changed;
+}
+
+void Chunks::acquit(ChunkId id) {
+    suspects_.erase(id);
+    unsound_.erase(unsound_.lower_bound({id, {}}), unsound_.upper_bound({id, DiskId{UINT64_MAX}}));
+}
+
+void Chunks::note_unsound(ChunkId id, DiskId disk) {
+    suspects_.insert(id);
+    unsound_.emplace(id, disk);
 }
 
 // It waits for the lock, so that a disk cannot get a lease on the strength of a membership that is about to end.
@@ -99,7 +109,7 @@ Task<Result<std::optional<DropOrder>>> Chunks::review(DiskId disk, ReplicaReport
     const Result<Chunk> chunk = co_await ledger_.chunk(report.chunk);
     const bool is_member = chunk && std::ranges::find(chunk->replicas, disk) != chunk->replicas.end();
     if (report.condition == ReplicaCondition::gone) {
-        if (is_member) suspects_.insert(report.chunk);
+        if (is_member) note_unsound(report.chunk, disk);
         co_return std::nullopt;
     }
     if (failed_with(chunk, Errc::not_found)) {
@@ -120,7 +130,8 @@ Task<Result<std::optional<DropOrder>>> Chunks::review(DiskId disk, ReplicaReport
     }
     // The report may only be older than the version, and then the order misses. If it hits, the disk says so in turn.
     if (report.version < chunk->version) co_return DropOrder{chunk->id, report.version};
-    if (report.condition == ReplicaCondition::damaged) suspects_.insert(chunk->id);
+    unsound_.erase({chunk->id, disk});
+    if (report.condition == ReplicaCondition::damaged) note_unsound(chunk->id, disk);
     // News of a resting replica is of one that was just made, and may have been activated since.
     const bool has_no_primary = occasion == Occasion::registration && report.condition != ReplicaCondition::leading;
     if (chunk->primary == disk && (has_no_primary || report.condition == ReplicaCondition::idle))

@@ -31,7 +31,13 @@ public:
     Task<Result<std::optional<DropOrder>>> review(DiskId disk, ReplicaReport report, Occasion occasion);
 
     /// Chunks with a replica that is damaged, lost or was never activated.
-    std::set<ChunkId>& suspects() { return suspects_; }
+    [[nodiscard]] const std::set<ChunkId>& suspects() const { return suspects_; }
+    void suspect(ChunkId id) { suspects_.insert(id); }
+    void acquit(ChunkId id);
+
+    /// For a replica that its own disk has found damaged, or does not have.
+    void note_unsound(ChunkId id, DiskId disk);
+    [[nodiscard]] bool is_unsound(ChunkId id, DiskId disk) const { return unsound_.contains({id, disk}); }
 
     /// Chunks whose primary of that version is idle or gone.
     std::map<ChunkId, std::uint64_t>& idle() { return idle_; }
@@ -46,6 +52,7 @@ private:
     const Placement& placement_;
     KeyedMutex<ChunkId> locks_;
     std::set<ChunkId> suspects_;
+    std::set<std::pair<ChunkId, DiskId>> unsound_;  ///< Of suspects only.
     std::map<ChunkId, std::uint64_t> idle_;
 };
 

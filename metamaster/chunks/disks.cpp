@@ -59,10 +59,10 @@ void Disks::grant_lease(DiskState& disk) {
     disk.lease_end = disk.silent_at = loop_.after(lease_);
 }
 
-Task<> Disks::await_settled() {
+Task<> Disks::await_settled(Deadline deadline) {
     const auto is_settled = [this](const auto& disk) { return is_up(disk.first) || is_dead(disk.first); };
-    for (const Deadline deadline = loop_.after(lease_);
-         !std::ranges::all_of(disks_, is_settled) && loop_.now() < deadline;) {
+    deadline = std::min(deadline, loop_.after(lease_));
+    while (!std::ranges::all_of(disks_, is_settled) && loop_.now() < deadline) {
         co_await sleep_until(loop_.after(poll_period));
     }
 }

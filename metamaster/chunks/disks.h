@@ -40,8 +40,8 @@ public:
     void heard_from(DiskState& disk, Caller channel);
     void grant_lease(DiskState& disk);
 
-    /// Returns once every disk is either up or dead.
-    Task<> await_settled();
+    /// Returns once every disk is either up or dead, or at the latest after a lease.
+    Task<> await_settled(Deadline deadline = never);
 
     /// Returns once no disk can number a mutation without having this roster.
     Task<> await_roster(std::uint64_t generation);

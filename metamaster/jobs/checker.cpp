@@ -78,7 +78,7 @@ Task<std::vector<Finding>> check_replicas(Checker& checker, Extent extent, Chunk
     for (std::size_t index = 0; index < answers.size(); ++index) {
         const DiskState* disk = checker.disks.find(chunk.replicas[index]);
         if (answers[index] || disk == nullptr || std::ranges::count(now->replicas, disk->id()) == 0) continue;
-        if (answers[index].error().code != Errc::unavailable) checker.chunks.suspects().insert(chunk.id);
+        if (answers[index].error().code != Errc::unavailable) checker.chunks.suspect(chunk.id);
         findings.push_back({false, fmt::format("{}: its replica on {}: {}", what, disk->record.identity.server,
                                                answers[index].error().message)});
     }

@@ -28,18 +28,25 @@ Repair::Repair(const Env& env, const Tuning& tuning, Ledger& ledger, Disks& disk
     tasks_.spawn(keep_retiring());
 }
 
-Task<Result<std::set<ChunkId>>> Repair::find_needy() {
-    std::set<ChunkId> needy = chunks_.suspects();
+Task<Result<>> Repair::find_needy(std::set<ChunkId>& needy) {
+    needy.insert(chunks_.suspects().begin(), chunks_.suspects().end());
     CO_TRY(co_await add_chunks_in<0>(ledger_, miscopied_table, {}, needy));
+    for (const DiskId disk : troubled_disks()) CO_TRY(co_await add_chunks_on(ledger_, disk, needy));
+    co_return {};
+}
+
+std::vector<DiskId> Repair::troubled_disks() const {
     std::vector<DiskId> troubled;
     for (const auto& [id, disk] : disks_.all()) {
         if (disks_.is_dead(id) || disk.record.is_leaving()) troubled.push_back(id);
     }
-    for (const DiskId disk : troubled) CO_TRY(co_await add_chunks_on(ledger_, disk, needy));
-    co_return needy;
+    return troubled;
 }
 
-Task<Result<std::uint64_t>> Repair::count_needy() { co_return CO_TRY(co_await find_needy()).size(); }
+Duration Repair::patience_with(const DiskState& disk) const {
+    if (!disks_.is_dead(disk.id()) || disk.record.is_leaving() || disks_.is_replaced(disk)) return {};
+    return std::max<Duration>(0s, disk.silent_at + tuning_.repair_delay - env_.loop.now());
+}
 
 std::vector<DiskId> Repair::live_replicas(const Chunk& chunk) const {
     std::vector<DiskId> live = chunk.replicas;
@@ -55,11 +62,7 @@ std::optional<Goal> Repair::plan(const Chunk& chunk) const {
 
     // A server that is only restarting will be back before its replicas could be copied. A last copy cannot wait,
     // except when the whole cluster may be starting.
-    const auto may_return = [this](DiskId id) {
-        const DiskState& disk = disks_.all().at(id);
-        return disks_.is_dead(id) && !disk.record.is_leaving() && !disks_.is_replaced(disk) &&
-               env_.loop.now() < disk.silent_at + tuning_.repair_delay;
-    };
+    const auto may_return = [this](DiskId id) { return patience_with(disks_.all().at(id)) > 0s; };
     const bool is_starting = env_.loop.now() < began_ + std::min(start_grace, tuning_.repair_delay);
     const std::size_t awaited = live.size() > 1 || is_starting ? std::ranges::count_if(chunk.replicas, may_return) : 0;
     std::erase_if(live, [this](DiskId id) { return disks_.all().at(id).record.is_leaving(); });
@@ -71,12 +74,14 @@ std::optional<Goal> Repair::plan(const Chunk& chunk) const {
 
 Task<Result<std::vector<Repair::Needy>>> Repair::find_repairable() {
     std::erase_if(resting_until_, [this](const auto& entry) { return entry.second < env_.loop.now(); });
-    const std::set<ChunkId> needy = CO_TRY(co_await find_needy());
+    std::set<ChunkId> needy;
+    CO_TRY(co_await find_needy(needy));
+    if (needy.empty()) repaired_earlier_ = repaired_;
     std::vector<Needy> repairable;
     for (std::size_t seen = 0; const ChunkId id : needy) {
         if (++seen % page_size == 0) co_await next_turn();
         const Result<Chunk> chunk = co_await ledger_.chunk(id);
-        if (!chunk) chunks_.suspects().erase(id);
+        if (!chunk) chunks_.acquit(id);
         if (!chunk || resting_until_.contains(id) || !plan(*chunk)) continue;
         repairable.push_back({live_replicas(*chunk).size() - chunks_.suspects().count(id), id});
     }
@@ -118,7 +123,9 @@ Task<> Repair::keep_repairing() {
 Task<> Repair::repair(ChunkId chunk, Semaphore::Permit /*turn*/) {
     const Result<> changed = co_await chunks_.change(chunk, std::bind_front(&Repair::plan, this));
     if (changed) env_.log.probe("chunk repaired");
-    resting_until_[chunk] = env_.loop.after(changed && !chunks_.suspects().contains(chunk) ? pause : retry_after);
+    const bool helped = changed && !chunks_.suspects().contains(chunk);
+    if (helped) ++repaired_;
+    resting_until_[chunk] = env_.loop.after(helped ? pause : retry_after);
 }
 
 Task<> Repair::keep_retiring() {

@@ -11,8 +11,18 @@ public:
     Repair(const Env& env, const Tuning& tuning, Ledger& ledger, Disks& disks, const Placement& placement,
            Chunks& chunks);
 
-    /// How many chunks are short of sound copies on disks that are up, or have one where they should not.
-    Task<Result<std::uint64_t>> count_needy();
+    /// Adds the chunks that are short of sound copies on disks that are up, or have one where they should not.
+    Task<Result<>> find_needy(std::set<ChunkId>& needy);
+
+    /// Those that are dead or leaving.
+    [[nodiscard]] std::vector<DiskId> troubled_disks() const;
+
+    /// How much longer a dead disk is waited for, before its replicas are made again.
+    [[nodiscard]] Duration patience_with(const DiskState& disk) const;
+
+    /// How many chunks this leader has repaired: in all, and since there was last none to repair.
+    [[nodiscard]] std::uint64_t repaired() const { return repaired_; }
+    [[nodiscard]] std::uint64_t repaired_lately() const { return repaired_ - repaired_earlier_; }
 
 private:
     struct Needy {
@@ -23,7 +33,6 @@ private:
     };
 
     Task<> keep_repairing();
-    Task<Result<std::set<ChunkId>>> find_needy();
     Task<Result<std::vector<Needy>>> find_repairable();
     [[nodiscard]] std::optional<Goal> plan(const Chunk& chunk) const;
     [[nodiscard]] std::vector<DiskId> live_replicas(const Chunk& chunk) const;
@@ -41,6 +50,8 @@ private:
     Chunks& chunks_;
     Instant began_ = env_.loop.now();
     std::map<ChunkId, Instant> resting_until_;  ///< Chunks whose last repair did not help.
+    std::uint64_t repaired_ = 0;
+    std::uint64_t repaired_earlier_ = 0;
     TaskGroup tasks_;
 };
 

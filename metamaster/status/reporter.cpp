@@ -2,97 +2,118 @@
 
 #include <algorithm>
 
+#include "metamaster/status/diagnosis.h"
+#include "metamaster/status/space.h"
+
 namespace gabion::master {
 namespace {
 
-/// How much can be stored in `copies` copies, no two on one server. One large server cannot make up for small ones.
-std::uint64_t usable(const std::map<std::string, std::uint64_t>& by_server, std::uint64_t copies) {
-    std::vector<std::uint64_t> sizes;
-    std::uint64_t rest = 0;
-    for (const auto& [server, size] : by_server) rest += sizes.emplace_back(size);
-    std::ranges::sort(sizes, std::greater());
-    copies = std::clamp<std::uint64_t>(sizes.size(), 1, copies);
-    std::uint64_t best = rest / copies;
-    for (std::uint64_t largest = 1; largest < copies; ++largest)
-        best = std::min(best, (rest -= sizes[largest - 1]) / (copies - largest));
-    return best;
-}
+/// Disks need a moment to find a new leader, and should not be called down for that.
+constexpr Duration arrival_time = 700ms;
 
-void report_masters(ClusterStatus& status, Node& node, const Peers& peers, const std::vector<MasterAddress>& wanted) {
+std::vector<MasterStatus> report_masters(const Reporter& reporter, const std::vector<MasterAddress>& wanted) {
+    Node& node = reporter.ledger.node();
     const std::vector<Member>& members = node.storage().membership().members;
+    const Introduction own{.id = node.self().id, .version = std::string(reporter.env.version)};
+    std::vector<MasterStatus> masters;
     for (const MasterAddress& master : wanted) {
-        const Peers::Acquaintance* peer = peers.find(master);
+        MasterStatus& status = masters.emplace_back(master.name, master.address);
+        const Peers::Acquaintance* peer = reporter.peers.find(master);
         const bool is_self = master.name == node.self().master.name;
-        const NodeId id = peer == nullptr ? NodeId{} : peer->introduction.id;
-        const auto member = std::ranges::find(members, is_self ? node.self().id : id, &Member::id);
-        status.masters.push_back(
-            {master.name, master.address, is_self || peer != nullptr, member != members.end() && member->voter});
-        if (!status.masters.back().up) {
-            status.problems.push_back(fmt::format("The master {} at {} is down.", master.name, master.address));
-        } else if (!status.masters.back().voting) {
-            status.problems.push_back(fmt::format("The master {} is catching up.", master.name));
-        }
+        if (!is_self && peer == nullptr) continue;
+        const Introduction& known = is_self ? own : peer->introduction;
+        const auto member = std::ranges::find(members, known.id, &Member::id);
+        status.up = true;
+        status.voting = member != members.end() && member->voter;
+        status.version = known.version;
     }
+    return masters;
 }
 
-void report_leavers(ClusterStatus& status, const std::vector<Member>& members) {
-    for (const Member& member : members) {
-        if (std::ranges::count(status.masters, member.master.name, &MasterStatus::name) > 0) continue;
-        status.problems.push_back(
-            fmt::format("The master {} is being removed, and must run until that is done.", member.master.name));
-    }
-}
-
-void report_disks(ClusterStatus& status, const Disks& disks) {
-    for (const auto& [id, disk] : disks.all()) {
-        if (disks.is_replaced(disk) || disk.record.standing == Standing::removed) continue;
+std::vector<DiskStatus> report_disks(const Reporter& reporter) {
+    std::vector<DiskStatus> disks;
+    for (const auto& [id, disk] : reporter.disks.all()) {
+        if (reporter.disks.is_replaced(disk) || disk.record.standing == Standing::removed) continue;
         const DiskIdentity& place = disk.record.identity;
-        status.disks.push_back({place.server, place.host, place.rack, place.address, disks.is_up(id),
-                                disk.load.total_bytes, disk.load.free_bytes, disk.load.replicas, disk.load.used_bytes,
-                                disk.record.is_leaving()});
+        const bool up = reporter.disks.is_up(id);
+        const Recorder::Rates rates = reporter.recorder.rates_of(id);
+        disks.push_back({.server = place.server,
+                         .host = place.host,
+                         .rack = place.rack,
+                         .address = place.address,
+                         .up = up,
+                         .total_bytes = disk.load.total_bytes,
+                         .free_bytes = disk.load.free_bytes,
+                         .replicas = disk.load.replicas,
+                         .used_bytes = disk.load.used_bytes,
+                         .draining = disk.record.is_leaving(),
+                         .full = up && !disk.record.is_leaving() && !reporter.placement.has_room(disk),
+                         .version = disk.load.version,
+                         .read_bytes_per_second = rates.read,
+                         .written_bytes_per_second = rates.written,
+                         .io_errors = disk.load.counters.io_errors,
+                         .damaged_replicas = disk.load.counters.damaged_replicas});
     }
-    std::ranges::sort(status.disks, {}, [](const DiskStatus& disk) { return std::tie(disk.server, disk.address); });
-    for (const DiskStatus& disk : status.disks) {
-        if (!disk.up)
-            status.problems.push_back(fmt::format("The disk at {} of {} is down.", disk.address, disk.server));
+    std::ranges::sort(disks, {}, [](const DiskStatus& disk) { return std::tie(disk.server, disk.address); });
+    return disks;
+}
+
+RepairProgress report_repair(const Reporter& reporter, const Census::Tally& tally) {
+    if (tally.needy == 0) return {};
+    RepairProgress progress{.done = reporter.repair.repaired_lately(), .blocked = tally.lost() + tally.homeless};
+    reporter.recorder.measure(progress);
+    for (const auto& [id, disk] : reporter.disks.all())
+        progress.delay = std::max(progress.delay, reporter.repair.patience_with(disk));
+    return progress;
+}
+
+Circumstances circumstances_of(const Reporter& reporter, const Globals& globals) {
+    const Result<> room = reporter.placement.check_room(static_cast<std::uint32_t>(reporter.tuning.copies));
+    Circumstances found{.is_full = failed_with(room, Errc::no_space), .writes_wait = failed_with(room, Errc::stale)};
+    for (const Member& member : reporter.ledger.node().storage().membership().members) {
+        if (std::ranges::count(globals.masters, member.master.name, &MasterAddress::name) == 0)
+            found.leaving_masters.push_back(member.master.name);
     }
+    std::set<KeyBytes> joined;
+    for (const auto& [id, disk] : reporter.disks.all()) {
+        if (disk.record.standing != Standing::removed) joined.insert(disk.record.key);
+    }
+    for (const Principal& principal : globals.principals) {
+        if (principal.role == Role::server && !joined.contains(principal.key.data))
+            found.absent_servers.push_back(principal.name);
+    }
+    return found;
 }
 
 }  // namespace
 
 Task<Result<Usage>> Reporter::usage(GetUsage /*request*/) {
     const Counters counters = CO_TRY(co_await ledger.read([](const State& state) { return state.counters(); }));
-    std::map<std::string, std::uint64_t> total;
-    std::map<std::string, std::uint64_t> free;
-    for (const auto& [id, disk] : disks.all()) {
-        if (!disks.is_up(id) || disk.record.is_leaving()) continue;
-        total[disk.record.identity.server] += disk.load.total_bytes;
-        free[disk.record.identity.server] += disk.load.free_bytes;
-    }
-    co_return Usage{usable(total, tuning.copies), usable(free, tuning.copies), counters.inodes};
+    const Space space = usable_space(disks, placement, tuning.copies);
+    co_return Usage{space.total_bytes, space.free_bytes, counters.inodes};
 }
 
 Task<Result<ClusterStatus>> Reporter::status(GetStatus /*request*/) {
-    ClusterStatus status{.leader = ledger.node().self().master.name, .clients = leases.count()};
-    status.usage = CO_TRY(co_await usage({}));
-    status.chunks_to_repair = CO_TRY(co_await repair.count_needy());
+    co_await disks.await_settled(began + arrival_time);
+    const Census::Tally tally = CO_TRY(co_await census.take());
+    const Usage room = CO_TRY(co_await usage({}));
     const auto [globals, counters] =
         CO_TRY(co_await ledger.read([](const State& state) { return std::pair(state.globals(), state.counters()); }));
-    status.chunks = counters.chunks;
-    report_masters(status, ledger.node(), peers, globals.masters);
-    report_leavers(status, ledger.node().storage().membership().members);
-    report_disks(status, disks);
-
-    const Result<> room = placement.check_room(static_cast<std::uint32_t>(tuning.copies));
-    if (placement.serving() < tuning.copies) {
-        status.problems.push_back(
-            fmt::format("{} chunk servers are up, and {} copies are wanted.", placement.serving(), tuning.copies));
-    }
-    if (failed_with(room, Errc::no_space)) status.problems.emplace_back("The cluster is full.");
-    if (status.chunks_to_repair > 0)
-        status.problems.push_back(fmt::format("{} chunks need repair.", status.chunks_to_repair));
-    status.health = status.problems.empty() ? Health::ok : Health::degraded;
-    if (failed_with(room, Errc::stale)) status.health = Health::unavailable;
+    const Recorder::Rates rates = recorder.rates();
+    ClusterStatus status{.leader = ledger.node().self().master.name,
+                         .masters = report_masters(*this, globals.masters),
+                         .disks = report_disks(*this),
+                         .usage = room,
+                         .copies = tuning.copies,
+                         .chunks = counters.chunks,
+                         .chunks_by_copies = tally.by_copies,
+                         .chunks_to_repair = tally.needy,
+                         .repair = report_repair(*this, tally),
+                         .clients = leases.count(),
+                         .read_bytes_per_second = rates.read,
+                         .written_bytes_per_second = rates.written};
+    status.chunks_by_copies.resize(std::max<std::size_t>(tally.by_copies.size(), tuning.copies + 1));
+    diagnose(status, circumstances_of(*this, globals));
     co_return status;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "metamaster/clients/leases.h"
-#include "metamaster/jobs/repair.h"
+#include "metamaster/status/recorder.h"
 
 namespace gabion::master {
 
@@ -10,13 +10,17 @@ struct Reporter {
     Task<Result<Usage>> usage(GetUsage request);
     Task<Result<ClusterStatus>> status(GetStatus request);
 
+    Env env;
     Tuning tuning;
     Ledger& ledger;
     const Peers& peers;
-    const Disks& disks;
+    Disks& disks;
     const Placement& placement;
     const ClientLeases& leases;
-    Repair& repair;
+    const Repair& repair;
+    Census& census;
+    const Recorder& recorder;
+    Instant began = env.loop.now();
 };
 
 }  // namespace gabion::master

@@ -154,7 +154,7 @@ TEST(Saturated, AHealthyClusterSeesNoFailover) {
         Load load(bed, std::stoull(option("SEED")), Pace::flat_out);
         const Pressure pressure(bed);
         for (const Instant end = Clock::now() + seconds_option("SECONDS"); Clock::now() < end && !HasFailure();) {
-            for (const std::string& problem : bed.status().problems) problems.insert(problem);
+            for (const Problem& problem : bed.status().problems) problems.insert(problem.text);
             for (int host = 1; host <= bed.hosts(); ++host) {
                 std::ranges::copy_if(bed.chunk_files(host), std::inserter(copies, copies.end()), is_copy);
             }

@@ -61,7 +61,7 @@ TEST_F(Operations, AServerIsDrainedOnceThereIsAnotherAndThenRemoved) {
     put("/file");
     EXPECT_THAT(said({"node", "remove", "chunk1"}, 1), HasSubstr("drain"));
     EXPECT_THAT(said({"node", "drain", "chunk9"}, 1), HasSubstr("node list"));
-    EXPECT_THAT(said({"node", "drain", "chunk1"}, 1), HasSubstr("have nowhere to go"));
+    EXPECT_THAT(said({"node", "drain", "chunk1"}, 1), HasSubstr("cannot move"));
     EXPECT_THAT(said({"node", "list"}), HasSubstr("up, draining"));
     said({"node", "drain", "chunk1", "--undo"});
     EXPECT_THAT(said({"node", "list", "--json"}), Not(HasSubstr(R"("draining":true)")));
@@ -153,8 +153,8 @@ TEST_F(Operations, FsckMendsASpareCopyAndNamesAFileThatHasNone) {
     said({"mkdir", "-p", "/a/b", "/empty"});
     put("/a/b/file");
     must(connect().symlink("b/file", "/a/link"));
-    EXPECT_EQ(said({"fsck", "--json"}), R"({"directories":4,"files":2,"chunks":1,"serious":0,"findings":[]})"
-                                        "\n");
+    EXPECT_EQ(gabion({"fsck", "--json"}).out, R"({"directories":4,"files":2,"chunks":1,"serious":0,"findings":[]})"
+                                              "\n");
     remove_chunk_files("chunk1");
     EXPECT_THAT(said({"fsck"}), HasSubstr("warning: /a/b/file: "));
     ASSERT_TRUE(becomes_clean());
