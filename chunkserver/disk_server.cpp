@@ -2,6 +2,7 @@
 
 #include "chunkserver/client_service.h"
 #include "chunkserver/master_service.h"
+#include "chunkserver/readings.h"
 #include "chunkserver/repair/scrub.h"
 #include "chunkserver/replica/peer_service.h"
 #include "chunkserver/session.h"
@@ -51,6 +52,16 @@ public:
     }
 
     Task<Error> failure() override { return context_.disk.failure(); }
+
+    [[nodiscard]] Vitals vitals() const override {
+        Vitals vitals{.readings = readings_of(session_->load())};
+        if (context_.disk.is_hung(context_.tuning.disk_lease)) {
+            vitals.trouble = fmt::format("{} has stopped answering", context_.disk.path());
+        } else if (!authority_.has_lease()) {
+            vitals.trouble = "it has no lease from a leading master";
+        }
+        return vitals;
+    }
 
 private:
     Task<> dispatch(Incoming incoming) {

@@ -4,3 +4,5 @@ gabion_library(gabion_metamaster
   LINKS gabion_metamaster_headers gabion_common)
 target_include_directories(gabion_metamaster SYSTEM PRIVATE ${RAFT_INCLUDE_DIRS})
 target_link_libraries(gabion_metamaster PRIVATE ${RAFT_LIBRARY})
+
+add_subdirectory(status/page)

@@ -12,6 +12,10 @@ namespace {
 
 constexpr Duration greeting_period = 500ms;
 
+/// Shorter waits for a leader are ordinary elections.
+constexpr int elections_until_logged = 10;
+constexpr Duration longest_stall = 10s;
+
 Result<MasterAddress> own_address(const MasterSettings& settings) {
     const auto self = std::ranges::find(settings.cluster.masters, settings.name, &MasterAddress::name);
     if (self == settings.cluster.masters.end())
@@ -48,13 +52,38 @@ public:
 
     Task<Error> failure() override { return failure_.get_or(never, {}); }
 
+    [[nodiscard]] Vitals vitals() const override {
+        return {trouble(),
+                leader_.has_value(),
+                {Reading::gauge("gabion_master_leading", "1 if this master leads.", leader_.has_value()),
+                 Reading::gauge("gabion_master_has_leader", "1 if it leads, or hears from a leader.", has_leader()),
+                 Reading::gauge("gabion_master_term", "Rises with each election.", node_ ? node_->term() : 0),
+                 Reading::gauge("gabion_master_last_index", "The last entry in its log.", storage_->last_index()),
+                 Reading::gauge("gabion_master_applied_index", "The last entry that it has applied.",
+                                storage_->applied().index),
+                 Reading::counter("gabion_master_requests_total", "Requests from clients and disks while it led.",
+                                  requests_)}};
+    }
+
 private:
+    /// A leader that has lost its quorum steps down by itself, and then sends nothing more.
+    [[nodiscard]] bool has_leader() const {
+        return leader_ || (leader_heard_ && env_.loop.now() < *leader_heard_ + 4 * settings_.tuning.election_timeout);
+    }
+
+    [[nodiscard]] std::string trouble() const {
+        if (!has_leader()) return "no quorum: it is not in touch with a leading master";
+        if (env_.loop.now() > last_progress_ + longest_stall) return "it has stopped applying its log; check its disk";
+        return {};
+    }
+
     Task<> dispatch(Incoming incoming) {
-        if (!gate_.allows(incoming.channel()->peer(), incoming.method())) {
-            incoming.refuse({Errc::permission_denied, "this key may not make that request"});
+        if (const Result<Limits> allowed = gate_.check(incoming.channel()->peer(), incoming.method()); !allowed) {
+            incoming.refuse(allowed.error());
         } else if (service_.handles(incoming.method())) {
             service_.dispatch(std::move(incoming));
         } else if (leader_) {
+            ++requests_;
             leader_->dispatch(std::move(incoming));
         } else {
             incoming.refuse({Errc::not_leader, "this master does not lead"});
@@ -67,11 +96,16 @@ private:
     }
 
     Task<Result<Introduction>> introduce(Introduce /*request*/) {
-        co_return Introduction{settings_.cluster.id, self_.id, node_ || has_log(*storage_), storage_->stamp().founders};
+        co_return Introduction{settings_.cluster.id, self_.id, node_ || has_log(*storage_), storage_->stamp().founders,
+                               std::string(env_.version), gate_.roster_generation()};
     }
 
     Task<Result<Done>> receive(Caller caller, RaftMessage message) {
-        if (node_ && message.from.master.key.control == caller->peer()) node_->receive(std::move(message));
+        if (!node_ || message.from.master.key.control != caller->peer()) co_return Done{};
+        const bool from_leader = std::holds_alternative<AppendEntries>(message.body) ||
+                                 std::holds_alternative<InstallSnapshot>(message.body);
+        if (from_leader && message.to == self_.id && message.term >= node_->term()) leader_heard_ = env_.loop.now();
+        node_->receive(std::move(message));
         co_return Done{};
     }
 
@@ -83,6 +117,7 @@ private:
         node_.emplace(env_, settings_.tuning, self_, *storage_, peers_, apply_encoded);
         tasks_.spawn(keep_in_touch());
         tasks_.spawn(lead_when_elected());
+        tasks_.spawn(watch_own_health());
         failure_.set(co_await node_->failure());
     }
 
@@ -131,6 +166,24 @@ private:
         }
     }
 
+    Task<> watch_own_health() {
+        std::uint64_t applied = 0;
+        Instant last_well = env_.loop.now();
+        for (bool logged = false;; co_await sleep_until(env_.loop.after(greeting_period))) {
+            const Instant now = env_.loop.now();
+            const bool advanced = std::exchange(applied, storage_->applied().index) != storage_->applied().index;
+            if (advanced || applied >= storage_->last_index() || !has_leader()) last_progress_ = now;
+            const std::string why = trouble();
+            if (why.empty()) {
+                last_well = now;
+                if (std::exchange(logged, false)) env_.log.info("this master is in service again");
+            } else if (now > last_well + elections_until_logged * settings_.tuning.election_timeout &&
+                       !std::exchange(logged, true)) {
+                env_.log.warning("this master is out of service: {}", why);
+            }
+        }
+    }
+
     /// Those that should be members, and those that still are.
     [[nodiscard]] std::vector<MasterAddress> fellow_masters() const {
         std::vector<MasterAddress> masters = masters_;
@@ -143,10 +196,8 @@ private:
         const auto globals = CO_TRY(co_await read_store(
             store, [&] { return Transaction(store, storage_->state_space()).get(globals_table, {}); }));
         if (globals) masters_ = globals->masters;
-        // The settings count too, so that an operator can tell a master that is far behind who the others now are.
-        std::vector<MasterAddress> admitted = fellow_masters();
-        admitted.insert(admitted.end(), settings_.cluster.masters.begin(), settings_.cluster.masters.end());
-        gate_.set(globals ? globals->principals : storage_->stamp().principals, admitted);
+        gate_.set(globals.value_or(Globals{.principals = storage_->stamp().principals}), fellow_masters(),
+                  settings_.cluster.masters);
         co_return {};
     }
 
@@ -161,6 +212,9 @@ private:
     std::optional<Node> node_;
     std::optional<Ledger> ledger_;
     std::optional<Leader> leader_;
+    std::optional<Instant> leader_heard_;
+    Instant last_progress_ = env_.loop.now();  ///< When it last applied an entry, or had none to apply.
+    std::uint64_t requests_ = 0;
     Later<Error> failure_;
     Service service_;
     std::unique_ptr<Acceptor> acceptor_;

@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <sys/resource.h>
 
 #include <csignal>
@@ -7,6 +8,7 @@
 
 #include "chunkserver/disk_server.h"
 #include "cli/commands/cluster_commands.h"
+#include "cli/monitor/monitor.h"
 #include "cli/support/host.h"
 #include "common/runtime/real/local_disk.h"
 #include "metamaster/master.h"
@@ -26,18 +28,29 @@ void prepare_process() {
 /// A master or a disk: what one thread serves.
 struct Unit {
     std::string name;
+    Reading::Labels labels;
     std::filesystem::path directory;
     std::function<Task<Result<std::unique_ptr<Server>>>(Env, Disk&)> start;
 };
 
-/// Runs each unit on a thread and loop of its own, and waits on the calling thread for a signal or for all to fail.
+std::vector<Board::Unit> names_of(const std::vector<Unit>& units) {
+    std::vector<Board::Unit> names;
+    names.reserve(units.size());
+    for (const Unit& unit : units) names.push_back({unit.name, unit.labels});
+    return names;
+}
+
+/// Runs each unit on a thread and loop of its own. The calling thread runs the monitor, and waits for a signal or for
+/// all units to fail.
 class Supervisor {
 public:
-    explicit Supervisor(std::vector<Unit> units) : units_(std::move(units)) {}
+    Supervisor(std::vector<Unit> units, const SecretKey& key) : units_(std::move(units)), key_(key) {}
 
-    Result<> run(const SecretKey& key) {
+    Result<> run(Monitor::Subject subject, const HttpSettings& http) {
         prepare_process();
-        return events_.run(supervise(key));
+        Monitor monitor(host_.env(), std::move(subject), board_);
+        TRY(in_context("[http]", monitor.listen(events_, http)));
+        return events_.run(supervise());
     }
 
 private:
@@ -52,14 +65,15 @@ private:
         std::jthread thread;
     };
 
-    Task<Result<>> supervise(const SecretKey& key) {
+    Task<Result<>> supervise() {
         TaskGroup signals(events_.loop());
         signals.spawn(await_signal());
         co_await next_turn();
         std::deque<Worker> workers;
         for (const Unit& unit : units_) {
-            Worker& worker = workers.emplace_back(key, log_for(unit));
+            Worker& worker = workers.emplace_back(key_, log_for(unit));
             worker.thread = std::jthread([this, &unit, &worker] {
+                pthread_setname_np(pthread_self(), "gabion-loop");
                 Result<> outcome = worker.host.events().run(serve(unit, worker));
                 events_.post([this, &unit, outcome] { on_end(unit, outcome); });
             });
@@ -82,7 +96,7 @@ private:
         });
     }
 
-    // These two run on the worker's thread. Cancelling `live` destroys the server.
+    // These three run on the worker's thread. Cancelling `live` destroys the server.
     Task<Result<>> serve(const Unit& unit, Worker& worker) {
         TaskGroup group(worker.host.events().loop());
         group.spawn(report(live(unit, worker.host), worker.ended));
@@ -94,8 +108,20 @@ private:
         const Result<std::unique_ptr<Server>> server = co_await unit.start(host.env(), *disk);
         events_.post([this, started = server.has_value()] { on_start(started); });
         if (!server) co_return std::unexpected(server.error());
+        TaskGroup reporting(host.events().loop());
+        reporting.spawn(keep_reporting(unit, **server, host.events().loop()));
         co_return std::unexpected(co_await (*server)->failure());
     }
+
+    Task<> keep_reporting(const Unit& unit, const Server& server, Loop& loop) {
+        for (;; co_await sleep_until(loop.after(Board::report_period))) {
+            events_.post([this, &unit, vitals = server.vitals()]() mutable {
+                board_.report(index_of(unit), std::move(vitals));
+            });
+        }
+    }
+
+    [[nodiscard]] std::size_t index_of(const Unit& unit) const { return &unit - units_.data(); }
 
     static Task<> report(Task<Result<>> task, Later<Result<>> outcome) { outcome.set(co_await task); }
 
@@ -106,6 +132,7 @@ private:
 
     void on_end(const Unit& unit, const Result<>& outcome) {
         if (outcome) return;
+        board_.report_failure(index_of(unit), outcome.error());
         if (++failed_ == units_.size()) {
             ended_.set(in_context(unit.name, outcome));
         } else {
@@ -114,8 +141,11 @@ private:
     }
 
     const std::vector<Unit> units_;
+    const SecretKey key_;
     const Log log_ = Log::to_stderr();
-    EventLoop events_;
+    Host host_{key_, log_};
+    EventLoop& events_ = host_.events();
+    Board board_{events_.loop(), log_, names_of(units_)};
     Later<Result<>> ended_;
     std::size_t tried_ = 0;
     std::size_t serving_ = 0;
@@ -127,7 +157,8 @@ private:
 Result<> run_master(const std::filesystem::path& file) {
     const MasterConfig config = TRY(load_master_config(file));
     const auto start = [&](Env env, Disk& disk) { return master::start(std::move(env), disk, config.settings); };
-    return Supervisor({{config.settings.name, config.directory, start}}).run(config.key);
+    return Supervisor({{config.settings.name, {}, config.directory, start}}, config.key)
+        .run({config.settings.name, true, config.settings.cluster}, config.http);
 }
 
 Result<> run_chunk_server(const std::filesystem::path& file) {
@@ -135,10 +166,13 @@ Result<> run_chunk_server(const std::filesystem::path& file) {
     std::vector<Unit> units;
     units.reserve(config.disks.size());
     for (const DiskConfig& own : config.disks) {
-        units.push_back({fmt::format("disk {}", own.settings.address), own.directory,
+        units.push_back({fmt::format("disk {}", own.settings.address),
+                         {{"disk", own.settings.address}},
+                         own.directory,
                          [&own](Env env, Disk& disk) { return chunk::start(std::move(env), disk, own.settings); }});
     }
-    return Supervisor(std::move(units)).run(config.key);
+    const DiskSettings& shared = config.disks.front().settings;
+    return Supervisor(std::move(units), config.key).run({shared.server, false, shared.cluster}, config.http);
 }
 
 }  // namespace gabion::cli

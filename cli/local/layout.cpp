@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "cli/commands/admin_commands.h"
+#include "cli/monitor/credentials.h"
 #include "cli/support/output.h"
 #include "common/config/text_file.h"
 #include "common/config/tuning.h"
@@ -17,6 +18,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view finished_marker = "local-cluster";
 constexpr std::string_view unfinished_marker = "local-cluster.unfinished";
 constexpr std::uint64_t default_count = 3;
+constexpr std::size_t ports_per_server = 2;
 
 std::vector<std::string> numbered(std::string_view stem, std::uint64_t count) {
     std::vector<std::string> names;
@@ -26,15 +28,19 @@ std::vector<std::string> numbered(std::string_view stem, std::uint64_t count) {
 
 std::string loopback(std::uint16_t port) { return fmt::format("127.0.0.1:{}", port); }
 
+/// Takes its ports from the end of `ports`.
+ServerPlan plan_server(const std::string& name, std::vector<std::uint16_t>& ports) {
+    ServerPlan server{name, {loopback(ports.back())}, loopback(ports[ports.size() - ports_per_server])};
+    ports.resize(ports.size() - ports_per_server);
+    return server;
+}
+
 Result<ClusterPlan> plan_for(const LocalOptions& options) {
     const std::uint64_t masters = options.masters.value_or(default_count);
     const std::uint64_t chunk_servers = options.chunk_servers.value_or(default_count);
-    std::vector<std::uint16_t> ports = TRY(free_loopback_ports(masters + chunk_servers));
+    std::vector<std::uint16_t> ports = TRY(free_loopback_ports(ports_per_server * (masters + chunk_servers)));
     const auto add = [&](std::vector<ServerPlan>& group, const std::vector<std::string>& names) {
-        for (const std::string& name : names) {
-            group.push_back({name, {loopback(ports.back())}});
-            ports.pop_back();
-        }
+        for (const std::string& name : names) group.push_back(plan_server(name, ports));
     };
     ClusterPlan plan{.settings = options.settings, .capacity = options.capacity.value_or(0)};
     add(plan.masters, numbered("master", masters));
@@ -69,7 +75,17 @@ Result<Layout> Layout::open(const fs::path& directory) {
     return layout;
 }
 
+bool Layout::is_at(const fs::path& directory) {
+    std::error_code unreadable;
+    return exists(directory / finished_marker, unreadable);
+}
+
 fs::path Layout::admin_settings() const { return settings_file(root_, admin_name); }
+
+Result<std::string> Layout::status_url() const {
+    const HttpConfig first = TRY(load_http_config(settings_file(root_, masters_.front())));
+    return first.http.listen.empty() ? "" : url_of(first);
+}
 
 std::vector<Daemon> Layout::servers() const {
     std::vector<Daemon> daemons;
@@ -91,8 +107,13 @@ Result<std::string> Layout::add_chunk_server(Admin& admin) {
     std::string name = numbered("chunk", chunk_servers_.size() + 1).back();
     const fs::path file = settings_file(root_, name);
     const DiskSettings model = TRY(disk_of(chunk_servers_[0]));
-    const std::string address = exists(file) ? TRY(disk_of(name)).address : loopback(TRY(free_loopback_ports(1))[0]);
-    TRY(admit_server(admin, root_, {.plan = {name, {address}}, .capacity = model.capacity, .tuning = model.tuning}));
+    std::vector<std::uint16_t> ports = TRY(free_loopback_ports(ports_per_server));
+    ServerPlan plan = plan_server(name, ports);
+    if (exists(file)) {
+        const HttpConfig begun = TRY(load_http_config(file));
+        plan = {name, begun.addresses, begun.http.listen};
+    }
+    TRY(admit_server(admin, root_, {.plan = plan, .capacity = model.capacity, .tuning = model.tuning}));
     if (const auto stamped = stamp_server(file); !failed_with(stamped, Errc::exists)) TRY(stamped);
     chunk_servers_.push_back(name);
     TRY(config::write_text_file(root_ / finished_marker,
@@ -174,8 +195,12 @@ Result<> Layout::write_extras() const {
     for (const fs::path& folder : {mountpoint(), root_ / "mount"}) {
         if (::mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) return cannot("create", folder);
     }
+    // Settings that cannot be read keep that master from starting, which tells why, but must not hold up the others.
     return config::write_text_file(
-        env_file(), fmt::format("export GABION_CONFIG={}\n", shell_quoted(admin_settings().native())), 0600);
+        env_file(),
+        fmt::format("export GABION_CONFIG={}\nexport GABION_STATUS_URL={}\n", shell_quoted(admin_settings().native()),
+                    shell_quoted(status_url().value_or(""))),
+        0600);
 }
 
 }  // namespace gabion::cli

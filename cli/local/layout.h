@@ -23,11 +23,15 @@ public:
     /// having fewer chunk servers.
     static Result<Layout> open_or_create(const std::filesystem::path& directory, const LocalOptions& options);
     static Result<Layout> open(const std::filesystem::path& directory);
+    static bool is_at(const std::filesystem::path& directory);
 
     [[nodiscard]] const std::filesystem::path& root() const { return root_; }
     [[nodiscard]] std::filesystem::path mountpoint() const { return root_ / "mnt"; }
     [[nodiscard]] std::filesystem::path env_file() const { return root_ / "env"; }
     [[nodiscard]] std::filesystem::path admin_settings() const;
+
+    /// Of the first master's page. Empty if it serves none.
+    [[nodiscard]] Result<std::string> status_url() const;
 
     [[nodiscard]] std::vector<Daemon> servers() const;
     [[nodiscard]] Daemon mount() const;

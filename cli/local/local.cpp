@@ -61,13 +61,14 @@ Result<> keep_running(std::vector<Daemon>& servers) {
 
 /// A full cluster must come up too, or nothing in it could be deleted.
 bool is_ready(const ClusterStatus& status) {
-    return status.health == Health::ok || status.problems == Words{"The cluster is full."};
+    return status.health == Health::ok ||
+           (status.problems.size() == 1 && status.problems.front().kind == ProblemKind::full);
 }
 
 Result<> start_servers(const Layout& layout, const std::function<bool(const ClusterStatus&)>& is_enough) {
     const ClientConfig admin = TRY(load_client_config(layout.admin_settings()));
     std::vector<Daemon> servers = layout.servers();
-    Result<ClusterStatus> status = ClusterStatus{.problems = {"the servers are still starting"}};
+    Result<ClusterStatus> status = ClusterStatus{.problems = {{.text = "the servers are still starting"}}};
     const auto look = [&]() -> Result<ClusterStatus> {
         TRY(keep_running(servers));
         // The leader may not have noticed yet that a server was gone, so its word is not enough.
@@ -131,7 +132,9 @@ Result<> local_up(const fs::path& directory, const LocalOptions& options) {
     TRY(grow(layout, options.chunk_servers.value_or(0)));
     TRY(start_servers(layout, is_ready));
     const std::string mount = TRY(start_mount(layout));
-    return print(fmt::format("The cluster is up, {}\nTo use the gabion command with it:  . {}\n", shown(mount),
+    const std::string url = TRY(layout.status_url());
+    return print(fmt::format("The cluster is up, {}\n{}To use the gabion command with it:  . {}\n", shown(mount),
+                             url.empty() ? "" : fmt::format("Its status page:  {}\n", url),
                              shown(shell_quoted(layout.env_file().native()))));
 }
 

@@ -112,6 +112,20 @@ Result<DiskConfig> read_disk(const Section& entry, const DiskSettings& shared) {
     return disk;
 }
 
+Result<HttpSettings> read_http(const Section& top) {
+    if (!top.has("http")) return HttpSettings{};
+    const Section section = TRY(top.section("http"));
+    TRY(section.allow_only({"listen", "token_file", "certificate_file", "certificate_key_file"}));
+    HttpSettings http{.listen = TRY(section.parsed("listen", parse_address))};
+    const bool exposed = !is_loopback(host_of(http.listen));
+    if (exposed || section.has("token_file")) http.token_file = TRY(section.path_or("token_file", "http.token"));
+    if (exposed || section.has("certificate_file") || section.has("certificate_key_file")) {
+        http.certificate_file = TRY(section.path_or("certificate_file", "http.crt"));
+        http.certificate_key_file = TRY(section.path_or("certificate_key_file", "http.key"));
+    }
+    return http;
+}
+
 Result<SecretKey> read_key(const Section& top) {
     return top.about("key_file", read_key_file(TRY(top.path("key_file"))));
 }
@@ -131,6 +145,54 @@ Result<Section> open_as(ConfigKind kind, const std::filesystem::path& file, std:
     return top;
 }
 
+/// All but the key.
+Result<MasterConfig> read_master(const Section& top) {
+    MasterConfig loaded;
+    MasterSettings& settings = loaded.settings;
+    settings.name = TRY(top.parsed("name", parse_name));
+    settings.listen = TRY(top.parsed_or("listen", parse_address, ""));
+    settings.cluster = TRY(read_cluster(top));
+    settings.tuning = TRY(read_tuning(top));
+    loaded.directory = TRY(top.path("directory"));
+    loaded.principals = TRY(read_principals(top));
+    loaded.http = TRY(read_http(top));
+    if (std::ranges::count(settings.cluster.masters, settings.name, &MasterAddress::name) == 0) {
+        return top.wrong("name", fmt::format("no [[cluster.master]] is called \"{}\"", settings.name));
+    }
+    return loaded;
+}
+
+const MasterAddress& own_entry(const MasterSettings& settings) {
+    return *std::ranges::find(settings.cluster.masters, settings.name, &MasterAddress::name);
+}
+
+/// All but the key.
+Result<ChunkServerConfig> read_chunk_server(const Section& top) {
+    DiskSettings shared;
+    shared.server = TRY(top.parsed("name", parse_name));
+    shared.host = TRY(top.parsed_or("host", parse_name, host_name()));
+    shared.rack = TRY(top.parsed_or("rack", parse_name, ""));
+    shared.cluster = TRY(read_cluster(top));
+    shared.tuning = TRY(read_tuning(top));
+
+    ChunkServerConfig loaded{.http = TRY(read_http(top))};
+    Distinct distinct;
+    for (const Section& entry : TRY(top.sections("disk"))) {
+        const DiskConfig& disk = loaded.disks.emplace_back(TRY(read_disk(entry, shared)));
+        TRY(distinct.add(entry, "directory", (disk.directory / "").lexically_normal()));
+        TRY(distinct.add(entry, "address", disk.settings.address));
+    }
+    return loaded;
+}
+
+Result<Section> open_master(const std::filesystem::path& file) {
+    return open_as(ConfigKind::master, file, {"name", "directory", "listen", "tuning", "principal", "http"});
+}
+
+Result<Section> open_chunk_server(const std::filesystem::path& file) {
+    return open_as(ConfigKind::chunk_server, file, {"name", "host", "rack", "disk", "tuning", "http"});
+}
+
 }  // namespace
 }  // namespace config
 
@@ -146,45 +208,32 @@ Result<ClientConfig> load_client_config(const std::filesystem::path& file) {
 }
 
 Result<MasterConfig> load_master_config(const std::filesystem::path& file) {
-    const Section top = TRY(open_as(ConfigKind::master, file, {"name", "directory", "listen", "tuning", "principal"}));
-    MasterConfig loaded;
-    MasterSettings& settings = loaded.settings;
-    settings.name = TRY(top.parsed("name", parse_name));
-    settings.listen = TRY(top.parsed_or("listen", parse_address, ""));
-    settings.cluster = TRY(read_cluster(top));
-    settings.tuning = TRY(read_tuning(top));
-    loaded.directory = TRY(top.path("directory"));
-    loaded.principals = TRY(read_principals(top));
-
-    const auto self = std::ranges::find(settings.cluster.masters, settings.name, &MasterAddress::name);
-    if (self == settings.cluster.masters.end()) {
-        return top.wrong("name", fmt::format("no [[cluster.master]] is called \"{}\"", settings.name));
-    }
+    const Section top = TRY(open_master(file));
+    MasterConfig loaded = TRY(read_master(top));
     loaded.key = TRY(read_key(top));
-    if (loaded.key.public_key != self->key) {
+    if (loaded.key.public_key != own_entry(loaded.settings).key) {
         return top.wrong("key_file",
-                         fmt::format("this is not the key that [[cluster.master]] gives for {}", self->name));
+                         fmt::format("this is not the key that [[cluster.master]] gives for {}", loaded.settings.name));
     }
     return loaded;
 }
 
 Result<ChunkServerConfig> load_chunk_server_config(const std::filesystem::path& file) {
-    const Section top = TRY(open_as(ConfigKind::chunk_server, file, {"name", "host", "rack", "disk", "tuning"}));
-    DiskSettings shared;
-    shared.server = TRY(top.parsed("name", parse_name));
-    shared.host = TRY(top.parsed_or("host", parse_name, host_name()));
-    shared.rack = TRY(top.parsed_or("rack", parse_name, ""));
-    shared.cluster = TRY(read_cluster(top));
-    shared.tuning = TRY(read_tuning(top));
-
-    ChunkServerConfig loaded;
-    Distinct distinct;
-    for (const Section& entry : TRY(top.sections("disk"))) {
-        const DiskConfig& disk = loaded.disks.emplace_back(TRY(read_disk(entry, shared)));
-        TRY(distinct.add(entry, "directory", (disk.directory / "").lexically_normal()));
-        TRY(distinct.add(entry, "address", disk.settings.address));
-    }
+    const Section top = TRY(open_chunk_server(file));
+    ChunkServerConfig loaded = TRY(read_chunk_server(top));
     loaded.key = TRY(read_key(top));
+    return loaded;
+}
+
+Result<HttpConfig> load_http_config(const std::filesystem::path& file) {
+    if (TRY(read_config_kind(file)) != ConfigKind::chunk_server) {
+        const MasterConfig master = TRY(read_master(TRY(open_master(file))));
+        return HttpConfig{master.http, master.settings.name, {own_entry(master.settings).address}};
+    }
+    const ChunkServerConfig server = TRY(read_chunk_server(TRY(open_chunk_server(file))));
+    HttpConfig loaded{server.http, server.disks.front().settings.server};
+    loaded.addresses.reserve(server.disks.size());
+    for (const DiskConfig& disk : server.disks) loaded.addresses.push_back(disk.settings.address);
     return loaded;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/result.h"
+#include "common/config/http_settings.h"
 #include "common/config/settings.h"
 
 // Settings files, as docs/settings.md describes them. Loading one also reads the key file that it names, and makes its
@@ -23,6 +24,7 @@ struct MasterConfig {
     SecretKey key;
     std::filesystem::path directory;
     std::vector<Principal> principals;  ///< The keys that a new cluster admits. Only stamping uses them.
+    HttpSettings http;
 };
 
 struct DiskConfig {
@@ -33,11 +35,22 @@ struct DiskConfig {
 struct ChunkServerConfig {
     std::vector<DiskConfig> disks;  ///< At least one.
     SecretKey key;
+    HttpSettings http;
 };
 
 Result<ClientConfig> load_client_config(const std::filesystem::path& file);
 Result<MasterConfig> load_master_config(const std::filesystem::path& file);
 Result<ChunkServerConfig> load_chunk_server_config(const std::filesystem::path& file);
+
+/// What a certificate for a server's HTTP port needs to know.
+struct HttpConfig {
+    HttpSettings http;
+    std::string server;
+    std::vector<std::string> addresses;  ///< Where others reach the server.
+};
+
+/// From a master's or a chunk server's file, without reading its key.
+Result<HttpConfig> load_http_config(const std::filesystem::path& file);
 
 enum class ConfigKind : std::uint8_t { client, master, chunk_server };
 

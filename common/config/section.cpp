@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "common/base/text.h"
 #include "common/config/text_file.h"
 
 namespace gabion::config {
@@ -22,7 +23,8 @@ std::string setting_on_line(const std::string& text, std::size_t number) {
 }  // namespace
 
 Result<Section> Section::load(const std::filesystem::path& file) {
-    const std::string text = TRY(read_text_file(file));
+    const std::string bytes = TRY(read_text_file(file));
+    const std::string text(TRY(in_context(file.native(), as_utf8(bytes))));
     try {
         const auto document = std::make_shared<const Document>(file, toml::parse(text));
         return Section(document, document->root, "");
@@ -80,10 +82,19 @@ Result<std::uint64_t> Section::number(std::string_view name, const Range& range)
     return about(name, parse_number(node->as_string()->get(), range));
 }
 
-Result<std::filesystem::path> Section::path(std::string_view name) const {
-    const std::filesystem::path given = document_->file.parent_path() / TRY(text(name));
+Result<std::filesystem::path> Section::path(std::string_view name) const { return anchored(name, TRY(text(name))); }
+
+Result<std::filesystem::path> Section::path_or(std::string_view name, std::string_view otherwise) const {
+    return has(name) ? path(name) : anchored(name, otherwise);
+}
+
+Result<std::filesystem::path> Section::anchored(std::string_view name, std::string_view given) const {
+    if (given.starts_with('~') || given.starts_with('$')) {
+        return wrong(name,
+                     fmt::format("no shell reads this file, so \"{}\" is not expanded; write the path out", given));
+    }
     std::error_code problem;
-    std::filesystem::path whole = absolute(given, problem);
+    std::filesystem::path whole = absolute(document_->file.parent_path() / given, problem);
     if (problem) return wrong(name, problem.message());
     return whole;
 }

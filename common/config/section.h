@@ -32,6 +32,8 @@ public:
     /// Absolute. A relative one starts at the file's directory.
     [[nodiscard]] Result<std::filesystem::path> path(std::string_view name) const;
 
+    [[nodiscard]] Result<std::filesystem::path> path_or(std::string_view name, std::string_view otherwise) const;
+
     template <class Parse>
     [[nodiscard]] std::invoke_result_t<Parse, std::string> parsed(std::string_view name, Parse parse) const {
         return about(name, parse(TRY(text(name))));
@@ -61,6 +63,7 @@ private:
         : document_(std::move(document)), table_(&table), prefix_(std::move(prefix)) {}
 
     [[nodiscard]] Result<const toml::node*> find(std::string_view name) const;
+    [[nodiscard]] Result<std::filesystem::path> anchored(std::string_view name, std::string_view given) const;
     [[nodiscard]] Section child(std::string_view name, const toml::table& table) const;
     [[nodiscard]] std::string line_of(std::string_view name) const;
     [[nodiscard]] std::string place_of(std::string_view name) const;

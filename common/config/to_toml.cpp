@@ -47,6 +47,15 @@ public:
         changed(tuning_knobs(), values);
     }
 
+    void http(const HttpSettings& settings) {
+        if (settings.listen.empty()) return;
+        heading("[http]");
+        text("listen", settings.listen);
+        text("token_file", settings.token_file.native());
+        text("certificate_file", settings.certificate_file.native());
+        text("certificate_key_file", settings.certificate_key_file.native());
+    }
+
     void cluster(const ClusterSettings& settings) {
         heading("[cluster]");
         text("id", fmt::format("{:016x}", raw(settings.id)));
@@ -78,6 +87,7 @@ std::string to_toml(const MasterConfig& config, std::string_view key_file) {
     out.text("name", config.settings.name);
     out.text("directory", config.directory.native());
     out.text("listen", config.settings.listen);
+    out.http(config.http);
     out.tuning(config.settings.tuning);
     out.cluster(config.settings.cluster);
     for (const Principal& principal : config.principals) {
@@ -102,6 +112,7 @@ std::string to_toml(const ChunkServerConfig& config, std::string_view key_file) 
         out.text("listen", settings.listen);
         if (settings.capacity != 0) out.number("capacity", settings.capacity, Unit::bytes);
     }
+    out.http(config.http);
     out.tuning(shared.tuning);
     out.cluster(shared.cluster);
     return out.result();

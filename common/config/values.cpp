@@ -1,5 +1,7 @@
 #include "common/config/values.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -123,6 +125,20 @@ Result<std::string> parse_address(std::string_view text) {
     const std::uint64_t port = TRY(in_context(fmt::format("the port of \"{}\"", text),
                                               parse_number(text.substr(colon + 1), {Unit::count, 1, 65535})));
     return fmt::format("{}:{}", host, port);
+}
+
+std::string_view host_of(std::string_view address) {
+    if (address.starts_with('[')) return address.substr(1, address.find(']') - 1);
+    return address.substr(0, address.find(':'));
+}
+
+bool is_loopback(std::string_view host) {
+    const std::string text(host);
+    in_addr four{};
+    in6_addr six{};
+    if (inet_pton(AF_INET, text.c_str(), &four) == 1) return ntohl(four.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, text.c_str(), &six) == 1) return IN6_IS_ADDR_LOOPBACK(&six);
+    return std::ranges::equal(host, std::string_view("localhost"), {}, lower);
 }
 
 Result<std::string> parse_name(std::string_view text) {

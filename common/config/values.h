@@ -39,6 +39,12 @@ std::string format_number(std::uint64_t value, Unit unit);
 /// "HOST:PORT", with an IPv6 address in brackets.
 Result<std::string> parse_address(std::string_view text);
 
+/// The HOST of "HOST:PORT" or of "HOST", without brackets.
+std::string_view host_of(std::string_view address);
+
+/// Whether `host` can only mean this machine: "localhost", ::1 or an address in 127.0.0.0/8. Nothing is looked up.
+bool is_loopback(std::string_view host);
+
 /// The name of a server, host, rack or key. It is safe as a file name.
 Result<std::string> parse_name(std::string_view text);
 
