@@ -57,7 +57,7 @@ void Device::unmount() {
 Result<> Device::mount(const std::filesystem::path& mountpoint, const std::vector<std::string>& options,
                        const fuse_lowlevel_ops& operations, void* context) {
     std::string program = "gabion";
-    std::string words = fmt::format("-ofsname=gabion,subtype=gabion,default_permissions,{}", fmt::join(options, ","));
+    std::string words = fmt::format("-osubtype=gabion,default_permissions,{}", fmt::join(options, ","));
     if (options.empty()) words.pop_back();
     std::array<char*, 3> pointers{program.data(), words.data(), nullptr};
     fuse_args arguments{.argc = 2, .argv = pointers.data()};

@@ -27,10 +27,21 @@ struct Plan {
     std::filesystem::path pid_file;
 };
 
+/// `mount --all` mounts a line of fstab once more unless the mount's source is the line's, which is the settings file.
+std::string source_option(const std::filesystem::path& config) {
+    std::string option = "fsname=";
+    for (const char letter : std::filesystem::absolute(config).string()) {
+        if (letter == ',' || letter == '\\') option += '\\';
+        option += letter;
+    }
+    return option;
+}
+
 Result<Plan> make_plan(const MountOptions& options) {
     Plan plan{.pid_file = options.pid_file};
     plan.options = TRY(parse_options(options.options));
     plan.config = TRY(load_client_config(options.config));
+    plan.options.for_libfuse.push_back(source_option(options.config));
     plan.mountpoint = TRY(clear_mountpoint(options.mountpoint));
     if (std::string& label = plan.config.settings.label; label.empty()) {
         label = fmt::format("mount {} on {}", plan.mountpoint.string(), host_name());
