@@ -62,7 +62,6 @@ Result<> write_server(const std::filesystem::path& directory, ClusterSettings cl
 Result<std::vector<std::filesystem::path>> stamp_server(const std::filesystem::path& file);
 
 Result<> init_cluster(const std::filesystem::path& directory, const ClusterPlan& plan);
-Result<> init_server(const std::filesystem::path& file);
 
 struct StampOptions {
     bool check = false;      ///< Only load the settings.

@@ -1,3 +1,6 @@
+#include <fmt/ranges.h>
+#include <openssl/hmac.h>
+
 #include <map>
 #include <set>
 #include <sstream>
@@ -57,6 +60,7 @@ Result<Tuning> tuning_for(const ClusterPlan& plan) {
 
 ChunkServerConfig chunk_server_config(const ServerPlan& server, DiskSettings settings) {
     ChunkServerConfig config;
+    config.http.listen = server.http;
     settings.server = server.name;
     for (const std::string& address : server.addresses) {
         settings.address = address;
@@ -70,7 +74,8 @@ MasterConfig master_config(const ServerPlan& server, const ClusterSettings& clus
                            std::vector<Principal> principals) {
     return {.settings = {.cluster = cluster, .name = server.name, .tuning = tuning},
             .directory = "data",
-            .principals = std::move(principals)};
+            .principals = std::move(principals),
+            .http = {.listen = server.http}};
 }
 
 Folders lay_out(const ClusterPlan& plan, const Tuning& tuning, Random& random) {
@@ -131,7 +136,7 @@ Result<std::vector<fs::path>> stamp_master(const MasterConfig& config) {
     return std::vector{config.directory};
 }
 
-/// Passes over the disks that are stamped, so that a new one can be added to a server.
+/// Passes over the disks that are stamped or in use, so that a new one can be added to a server.
 Result<std::vector<fs::path>> stamp_disks(const ChunkServerConfig& config) {
     Host host(config.key);
     std::vector<fs::path> stamped;
@@ -146,6 +151,37 @@ Result<std::vector<fs::path>> stamp_disks(const ChunkServerConfig& config) {
     if (stamped.empty()) TRY(outcome);
     return stamped;
 }
+
+Result<> check_settings(const fs::path& file) {
+    if (TRY(read_config_kind(file)) == ConfigKind::master) {
+        TRY(load_master_config(file));
+    } else {
+        TRY(load_chunk_server_config(file));
+    }
+    return {};
+}
+
+/// Bytes that follow from a seed and a purpose, and tell nothing of the seed or of the bytes for another purpose.
+/// Running clusters depend on them, so they must never change.
+class Derivation final : public Random {
+public:
+    Derivation(const SecretKey& seed, std::string purpose) : secret_(seed.control), purpose_(std::move(purpose)) {}
+
+    void fill(std::span<std::byte> bytes) override {
+        const std::string text = fmt::format("gabion {} {}", draws_++, purpose_);
+        KeyBytes block{};
+        const unsigned char* mac = HMAC(EVP_sha256(), secret_.data(), static_cast<int>(secret_.size()),
+                                        reinterpret_cast<const unsigned char*>(text.data()), text.size(),
+                                        reinterpret_cast<unsigned char*>(block.data()), nullptr);
+        GABION_ASSERT(mac != nullptr && bytes.size() <= block.size());
+        std::copy_n(block.begin(), bytes.size(), bytes.begin());
+    }
+
+private:
+    KeyBytes secret_;
+    std::string purpose_;
+    std::uint64_t draws_ = 0;
+};
 
 }  // namespace
 
@@ -171,6 +207,11 @@ Result<> write_cluster(const fs::path& directory, const ClusterPlan& plan) {
     TRY(check_plan(plan));
     EventLoop events;
     return write_all_or_none(directory, lay_out(plan, TRY(tuning_for(plan)), events.random()));
+}
+
+Result<> write_client(const fs::path& directory, const ClusterSettings& cluster, const std::string& name) {
+    const std::string settings = to_toml(ClientConfig{.settings = {.cluster = cluster}}, key_name);
+    return write_all_or_none(directory, {{name, {generate_key(EventLoop().random()), settings}}});
 }
 
 Result<> write_server(const fs::path& directory, ClusterSettings cluster, const NewServer& server) {
@@ -207,11 +248,43 @@ Result<> init_cluster(const fs::path& directory, const ClusterPlan& plan) {
         shown(directory.native()), shown(shell_quoted(settings_file(directory, admin_name).native()))));
 }
 
-Result<> init_server(const fs::path& file) {
-    for (const fs::path& directory : TRY(stamp_server(file))) {
-        TRY(print(fmt::format("Stamped {}\n", shown(directory.native()))));
+Result<> init_server(const fs::path& file, const StampOptions& options) {
+    Result<std::vector<fs::path>> stamped;
+    if (options.check) {
+        TRY(check_settings(file));
+    } else {
+        stamped = stamp_server(file);
+        if (options.if_needed && failed_with(stamped, Errc::exists)) stamped.emplace();
     }
+    if (!stamped) return std::unexpected(stamped.error());
+    if (options.json) return print(fmt::format("{{\"stamped\":{}}}\n", stamped->size()));
+    for (const fs::path& directory : *stamped) TRY(print(fmt::format("Stamped {}\n", shown(directory.native()))));
     return {};
+}
+
+Result<> init_keys(const SeedOptions& options) {
+    for (const std::string& name : options.names) TRY(config::parse_name(name));
+    const bool created = options.create && ::access(options.file.c_str(), F_OK) != 0;
+    if (created) TRY(write_key_file(options.file, generate_key(EventLoop().random())));
+    const SecretKey seed = TRY(read_key_file(options.file));
+
+    // Names and keys have no character that JSON would escape, but for the ends of lines.
+    std::vector<std::string> keys;
+    keys.reserve(options.names.size());
+    for (const std::string& name : options.names) {
+        Derivation derivation(seed, "key " + name);
+        const SecretKey key = generate_key(derivation);
+        std::string secret;
+        for (const char letter : key_file_text(key)) secret += letter == '\n' ? "\\n" : std::string(1, letter);
+        keys.push_back(fmt::format(R"("{}":{{"public":"{}"{}}})", name, to_text(key.public_key),
+                                   options.secrets ? fmt::format(R"(,"secret":"{}")", secret) : ""));
+    }
+    KeyBytes token{};
+    Derivation(seed, "token").fill(token);
+    return print(fmt::format(R"({{"created":{},"cluster":"{:016x}","keys":{{{}}}{}}})"
+                             "\n",
+                             created, Derivation(seed, "cluster").next() | 1U, fmt::join(keys, ","),
+                             options.secrets ? fmt::format(R"(,"token":"{:02x}")", fmt::join(token, "")) : ""));
 }
 
 }  // namespace gabion::cli

@@ -147,7 +147,7 @@ TEST_F(Rocks, AStoreDestroyedInMidFlushCanBeOpenedAtOnce) {
 }
 
 TEST_F(Rocks, ASecondServerIsToldThatTheDirectoryIsInUse) {
-    EXPECT_TRUE(fails(open(Opening::existing), Errc::io_error, "in use by another server"));
+    EXPECT_TRUE(fails(open(Opening::existing), Errc::exists, "in use by another server"));
     EXPECT_EQ(fs::status(directory()).permissions(), fs::perms::owner_all);
 }
 
