@@ -3,6 +3,7 @@
 #include <set>
 
 #include "chunkserver/disk/watched_disk.h"
+#include "chunkserver/replica/peer_watch.h"
 #include "common/config/settings.h"
 #include "common/journal/journal.h"
 #include "common/wire/counters.h"
@@ -20,6 +21,7 @@ struct DiskContext {
     std::uint64_t limit_bytes = 0;                           ///< What `used_bytes` may grow to, as last measured.
     std::set<ChunkId> news;                                  ///< Replicas that the master should look at.
     DiskCounters counters{.started = env.loop.wall_time()};  ///< But for `io_errors`, which `disk` keeps.
+    PeerWatch peer_watch{env.loop};
 
     [[nodiscard]] bool is_full() const { return used_bytes >= limit_bytes; }
 };

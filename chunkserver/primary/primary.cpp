@@ -210,15 +210,9 @@ Task<> Primary::replicate(Replicate request) {
     request.payload = {};
 
     bytes_in_flight_ += size;
-    const Deadline deadline = context_.env.loop.after(peer_timeout(bytes_in_flight_));
-    for (Call<Replicate>& call : calls) {
-        // A secondary that works through a queue keeps answering, so silence need not be borne as long as the queue.
-        const Instant sent = context_.env.loop.now();
-        const auto patience = [&] {
-            return std::min(deadline, std::max(sent, call.channel()->last_heard()) + peer_timeout(size));
-        };
-        while (!co_await call.wait(patience()) && context_.env.loop.now() < patience()) {
-        }
+    const Deadline deadline = context_.env.loop.after(PeerWatch::longest_wait(bytes_in_flight_));
+    for (auto secondary = secondaries_.begin(); Call<Replicate> & call : calls) {
+        co_await context_.peer_watch.await_answer(call, *secondary++, size, deadline);
         const Result<Stored> stored = call.result();
         if (!stored) co_return resign(stored.error().message);
         if (stored->full) full_until_ = context_.env.loop.after(full_for);

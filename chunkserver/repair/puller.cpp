@@ -9,17 +9,21 @@ namespace {
 
 constexpr std::size_t pieces_in_flight = 8;
 
-/// Shorter than a primary's, because callers have already been stalled by whatever led to the repair.
-constexpr Duration answer_timeout = 1500ms;
-
 }  // namespace
+
+template <class Request>
+Task<Result<typename Request::Reply>> Puller::ask(Endpoint source, Request request, std::uint64_t bytes) {
+    Call<Request> call(peers_.to(source), request);
+    co_await context_.peer_watch.await_answer(call, source, bytes,
+                                              context_.env.loop.after(PeerWatch::longest_wait(bytes)));
+    co_return call.result();
+}
 
 template <class Request, class Check>
 Task<Result<typename Request::Reply>> Puller::ask_any(Request request, std::uint64_t bytes, Check check) {
     Error problem{Errc::unavailable, "no source can be reached"};
     for (const Endpoint& source : std::vector(order_.sources)) {
-        const Deadline deadline = context_.env.loop.after(answer_timeout + peer_timeout(bytes) - peer_timeout(0));
-        auto reply = co_await peers_.to(source)->call(request, deadline);
+        auto reply = co_await ask(source, request, bytes);
         const Result<> sound = reply ? check(*reply) : std::unexpected(reply.error());
         if (sound) co_return reply;
         if (sound.error().code == Errc::unavailable) std::erase(order_.sources, source);
@@ -30,9 +34,7 @@ Task<Result<typename Request::Reply>> Puller::ask_any(Request request, std::uint
 
 Task<Result<>> Puller::copy_whole(Authority& authority) {
     if (order_.sources.empty()) co_return fail(Errc::invalid_argument, "a copy needs a source");
-    const Deadline deadline = context_.env.loop.after(answer_timeout);
-    ReplicaState state =
-        CO_TRY(co_await peers_.to(order_.sources.front())->call(FetchState{order_.chunk, order_.version}, deadline));
+    ReplicaState state = CO_TRY(co_await ask(order_.sources.front(), FetchState{order_.chunk, order_.version}, 0));
     if (!is_well_formed(state) || !state.pending.empty() || state.committed > order_.sequence) {
         co_return fail(Errc::malformed, "the source's state is out of bounds");
     }

@@ -21,6 +21,8 @@ public:
     Task<Result<>> catch_up();
 
 private:
+    template <class Request>
+    Task<Result<typename Request::Reply>> ask(Endpoint source, Request request, std::uint64_t bytes);
     template <class Request, class Check>
     Task<Result<typename Request::Reply>> ask_any(Request request, std::uint64_t bytes, Check check);
 

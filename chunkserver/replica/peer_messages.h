@@ -78,8 +78,4 @@ struct FetchMutation {
 /// Refuses a mutation whose bytes or bounds are not what its primary would have sent.
 Result<> check_mutation(const Mutation& mutation, const Buffer& bytes);
 
-/// How long a disk waits for another, with this many bytes on their way. A disk that has died is noticed sooner, by
-/// the master; this is for two that cannot reach each other.
-constexpr Duration peer_timeout(std::uint64_t bytes) { return 2500ms + (250ms * (bytes / MiB)); }
-
 }  // namespace gabion::chunk

@@ -7,7 +7,6 @@ namespace {
 
 /// The primary keeps its own, tighter, time. This only frees what a vanished one left behind.
 constexpr Duration abandon_after = 60s;
-constexpr Duration version_check_period = 250ms;
 
 Result<> check_version(const Replica& replica, std::uint64_t version) {
     if (replica.version() == version && !replica.dropped()) return {};
@@ -59,8 +58,8 @@ Task<Result<Stored>> PeerService::replicate(Replicate request) {
     replica->accept(request.mutation, request.payload);
 
     std::optional<Call<Replicate>> onward;
+    const Endpoint next = request.chain.empty() ? Endpoint{} : request.chain.front();
     if (!request.chain.empty()) {
-        const Endpoint next = request.chain.front();
         request.chain.erase(request.chain.begin());
         onward.emplace(peers_.to(next), request);
     }
@@ -68,10 +67,7 @@ Task<Result<Stored>> PeerService::replicate(Replicate request) {
     CO_TRY(co_await replica->await_stored(sequence));
     Stored stored;
     if (onward) {
-        // Once the version has ended nobody needs the answer, and a connection that still has callers is never renewed.
-        while (!co_await onward->wait(context_.env.loop.after(version_check_period))) {
-            if (!check_version(*replica, request.version) || context_.env.loop.now() >= deadline) break;
-        }
+        co_await context_.peer_watch.await_answer(*onward, next, request.mutation.payload_size(), deadline);
         stored = CO_TRY(onward->result());
     }
     co_return Stored{stored.full || context_.is_full()};

@@ -230,6 +230,28 @@ TEST_F(Failover, WritingGoesOnWhenTwoServersCannotReachEachOther) {
     EXPECT_GT(reached("primary replaced"), 0);
 }
 
+TEST_F(Failover, ACutBetweenTwoServersStallsThreeChunksInARowForLessThanFiveSeconds) {
+    start({.chunk_servers = 4, .hosts = 4, .tuning = tuning_with(&Tuning::chunk_size, 1 * MiB)});
+    const Nodes disks = cluster().disks();
+    Duration longest{};
+    for (std::size_t round = 0; round < 24; ++round) {
+        // The large ones go down a chain.
+        const std::string record = noise(round % 2 == 0 ? 100 : 64 * KiB);
+        std::vector<client::Handle*> logs;
+        for (const char* name : {"a", "b", "c"}) {
+            logs.push_back(&open(0, make(fmt::format("{}{}", name, round)), Access::append));
+            append(0, *logs.back(), "a");
+        }
+        partition({disks.at(round / 2 % 4)}, {disks.at(((round / 2) + 1 + (round / 8 % 3)) % 4)});
+        const Duration began = world_.now();
+        for (client::Handle* log : logs) EXPECT_EQ(append(0, *log, record), 1);
+        longest = std::max(longest, world_.now() - began);
+        world_.fabric().heal();
+        world_.run_for(31s);  // Until the one that was left out gets replicas again.
+    }
+    EXPECT_LT(longest, 5s);
+}
+
 TEST_F(Failover, ALeaderThatCanSendButNotHearIsReplaced) {
     start_log();
     Node& deaf = leader();
