@@ -56,8 +56,6 @@ Task<> Lease::keep() {
         }
         if (failed_with(kept, Errc::permission_denied) && !refusal_) env_.log.error("{}", kept.error().message);
         refusal_ = kept ? std::nullopt : std::optional(kept.error());
-        // The key has been revoked, and whoever waits for something under this lease must hear of it.
-        if (failed_with(kept, Errc::permission_denied)) session_->lose();
         if (!kept) co_await sleep_until(env_.loop.after(length_ / renewals_per_lease));
     }
 }

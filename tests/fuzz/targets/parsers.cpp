@@ -9,6 +9,7 @@
 #include "common/rpc/service.h"
 #include "common/transport/address.h"
 #include "common/transport/framing.h"
+#include "common/wire/report_messages.h"
 #include "metamaster/chunks/pack_log.h"
 #include "metamaster/ops/commands.h"
 #include "metamaster/raft/storage.h"
@@ -55,12 +56,13 @@ struct WithReplies : AnyOf<Envelope, Error, Requests..., typename Requests::Repl
     static_assert(sizeof...(Requests) == std::to_underlying(last_value(Method{})) + 1, "list every request below");
 };
 
-using Messages = WithReplies<Hello, master::Introduce, master::RaftMessage, master::ReadCheckpoint, GetStatus, GetUsage,
-                             BeginLease, RenewLease, EndLease, ApplyChanges, ApplyAhead, RenewCache, FindLock, MakeWay,
-                             GetInode, ListDirectory, MapRange, AwaitGrowth, LocateChunk, AddNode, ChangeNode, OkToStop,
-                             CheckInode, FindOrphans, Recall, Invalidate, RegisterDisk, Heartbeat, Fence, Pull, Suspend,
-                             Activate, Seal, Verify, Peek, Fill, ReadChunk, Mutate, chunk::Replicate, chunk::Commit,
-                             chunk::FetchState, chunk::FetchBlocks, chunk::FetchMutation>;
+using Messages =
+    WithReplies<Hello, master::Introduce, master::RaftMessage, master::ReadCheckpoint, GetStatus, GetUsage, BeginLease,
+                RenewLease, EndLease, ApplyChanges, ApplyAhead, RenewCache, FindLock, MakeWay, GetInode, ListDirectory,
+                MapRange, AwaitGrowth, LocateChunk, AddNode, ChangeNode, OkToStop, CheckInode, FindOrphans, AddKey,
+                ListKeys, RevokeKey, ListClients, LocateFile, GetHistory, Recall, Invalidate, RegisterDisk, Heartbeat,
+                Fence, Pull, Suspend, Activate, Seal, Verify, Peek, Fill, ReadChunk, Mutate, chunk::Replicate,
+                chunk::Commit, chunk::FetchState, chunk::FetchBlocks, chunk::FetchMutation>;
 
 using Records =
     AnyOf<master::Command, master::MasterStamp, master::Membership, master::Globals, master::Counters, master::Client,

@@ -4,6 +4,7 @@
 #include "common/posix/rules.h"
 #include "metamaster/ops/commands.h"
 #include "metamaster/ops/holds.h"
+#include "metamaster/ops/scope.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/target.h"
 
@@ -87,6 +88,9 @@ void check_holds(const State& state, const Inode& file) {
     for (const Hold& hold : file.holds) {
         require(state.tables().get(hold_table, {hold.client, file.id()}).has_value(), "a hold is in the index");
         require(state.tables().get(client_table, {hold.client}).has_value(), "a hold has a client");
+        const Limits limits = state.tables().get(client_table, {hold.client})->limits;
+        require(!limits.read_only || !hold.writes(), "a read-only key holds nothing for writing");
+        require(!file.is_directory() || Scope(state, limits).contains(file.id()), "no delegation is left outside");
         require(!file.is_directory() || hold.wish == exclusive_hold,
                 "a hold on a directory is an exclusive delegation");
         const auto conflicts = [&](const Hold& other) { return &other != &hold && (hold.writes() || other.writes()); };
@@ -131,6 +135,34 @@ void check_invariants(const State& state) {
     for (const auto& [key, chunk] : chunks) check_chunk(state, chunk, packed_bytes[chunk.id]);
 }
 
+/// Those of the client whose changes the command carries.
+Limits limits_behind(const State& state, const Command& command) {
+    ClientId client{};
+    if (const auto* batch = std::get_if<ApplyChanges>(&command)) client = batch->client;
+    if (const auto* ahead = std::get_if<ApplyAhead>(&command)) client = ahead->client;
+    if (const auto* replay = std::get_if<ReplayLog>(&command)) client = replay->logged.client;
+    return state.tables().get(client_table, {client}).value_or(Client{}).limits;
+}
+
+std::string lasting_part(const Inode& inode) {
+    return encode(static_cast<const Metadata&>(inode), inode.parent, inode.name, inode.packed, inode.open);
+}
+
+/// What no change under those limits may touch. An open file may be in reach wherever it lies.
+std::map<InodeId, std::string> out_of_reach(const State& state, const Limits& limits) {
+    const auto is_limited = [&](const Hold& hold) {
+        return state.tables().get(client_table, {hold.client})->limits == limits;
+    };
+    std::map<InodeId, std::string> records;
+    for (const auto& [key, inode] : state.tables().all(inode_table)) {
+        if (inode.is_dead() ||
+            (std::ranges::any_of(inode.holds, is_limited) && (!limits.read_only || inode.attributes.links == 0)))
+            continue;
+        if (limits.read_only || !Scope(state, limits).inode(inode.id())) records[inode.id()] = lasting_part(inode);
+    }
+    return records;
+}
+
 /// What a client sends reaches the log as it is. These fields come from the leader, which keeps them in bounds.
 void bound_leaders_fields(const State& state, Command& command) {
     if (auto* add = std::get_if<AddExtent>(&command)) add->chunk_size = chunk_size;
@@ -163,12 +195,14 @@ public:
         log(ApplyAhead{client, {1, {{{}, Rewrite{{.inode = InodeId{6}, .size = 5}, PackPlace{ChunkId{1}, 8}}}}}});
         log_batch(client, {Release{{root_inode}}});
         log(AddExtent{client, InodeId{4}, {}, 3});
+        log(BeginClient{.limits = {InodeId{2}}});
+        log(BeginClient{.limits = {.read_only = true}});
         require(state_.counters().inodes == 6 && state_.counters().chunks == 2 && must(state_.inode(InodeId{6})).packed,
                 "the starting state is made");
     }
 
     void step(Input& input) {
-        const ClientId client{1 + input.below(2)};
+        const ClientId client{1 + input.below(4)};
         const Client record = tables_.get(client_table, {client}).value_or(Client{});
         switch (input.below(12)) {
             case 0:
@@ -226,8 +260,14 @@ private:
 
     void log(Command command) {
         bound_leaders_fields(state_, command);
+        const Limits limits = limits_behind(state_, command);
+        const std::map<InodeId, std::string> before = out_of_reach(state_, limits);
         apply_encoded(tables_, WallTime(1s), encode_command(command));
         check_invariants(state_);
+        for (const auto& [id, record] : before) {
+            const Result<Inode> inode = state_.inode(id);
+            require(inode && lasting_part(*inode) == record, "a key changes nothing beyond its limits");
+        }
     }
 
     EmptyStore store_;

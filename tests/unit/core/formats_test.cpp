@@ -73,7 +73,7 @@ constexpr Attributes attributes{.inode = inode,
 
 Metadata metadata() { return {.attributes = attributes, .target = "t", .copies = 1, .xattrs = {{"n", "v"}}}; }
 StreamPart stream_part() { return {.first = 3, .changes = {{early, SetCopies{inode, 2}}}}; }
-Principal principal() { return {.name = "p", .role = Role::admin, .key = key}; }
+Principal principal() { return {.name = "p", .role = Role::admin, .key = key, .limits = {directory, true}}; }
 Member member() { return {.id = NodeId{1}, .master = {.name = "m", .address = "h:1", .key = key}, .voter = true}; }
 Globals globals() {
     return {.ticket_secret = secret,
@@ -81,7 +81,8 @@ Globals globals() {
             .masters = {member().master},
             .roster_generation = 2,
             .founding = 3,
-            .removed_masters = {"r"}};
+            .removed_masters = {"r"},
+            .removed_master_keys = {key.control}};
 }
 DiskRecord disk_record() {
     return {.identity = {.id = disk, .server = "s", .host = "h", .rack = "r", .address = "h:2"},
@@ -95,12 +96,18 @@ void list_state(Listing& listing) {
         .error = Error{Errc::stale, "e"}, .obstacle = Obstacle{inode, Need::cut}, .inodes = {view}, .issued = 3};
     listing.add_row(globals_table, {}, globals());
     listing.add_row(counters_table, {}, {.last_inode = 1, .last_chunk = 2, .last_client = 3, .inodes = 4, .chunks = 5});
-    listing.add_row(client_table, {client}, {.key = secret, .label = "l", .ended = true, .streamed = 2, .log = place});
+    listing.add_row(
+        client_table, {client},
+        {.key = secret, .label = "l", .ended = true, .streamed = 2, .log = place, .limits = {directory, true}});
+    listing.add_row(revoked_table, {"k"}, principal());
+    listing.add_row(granted_table, {client}, {{1, 2}});
+    listing.add_row(confined_table, {directory, client});
     listing.add_row(batch_table, {client, raw(ChangeQueue::prompt)}, {.sequence = 2, .outcomes = {outcome}});
     listing.add_row(disk_table, {disk}, disk_record());
     const Hold hold{.client = client, .wish = wish, .cuts_confirmed = 4, .locks = {lock}};
-    listing.add_row(inode_table, {inode},
-                    {metadata(), directory, "n", packed_extent, extent, true, 3, {hold}, {5, 6}, {7, 8}});
+    listing.add_row(
+        inode_table, {inode},
+        {metadata(), directory, "n", packed_extent, extent, true, 3, {hold}, {5, 6}, {7, 8}, {InodeId{0x13}}});
     listing.add_row(further_name_table, {inode, directory, "n"});
     listing.add_row(entry_table, {directory, "n"}, {inode, InodeKind::directory});
     listing.add_row(chunk_table, {chunk_id},
@@ -163,7 +170,7 @@ void list_commands(Listing& listing) {
          Release{{directory}}, SwitchPack{1, 2, 3}});
     list_alternatives<Command>(listing, "command",
                                {Found{globals()},
-                                BeginClient{secret, "l"},
+                                BeginClient{secret, "l", {directory, true}},
                                 EndClient{client},
                                 ReleaseClient{client, 1},
                                 ApplyChanges{client, 1, stream_part().changes, ChangeQueue::prompt},
@@ -184,7 +191,10 @@ void list_commands(Listing& listing) {
                                 SkipChunkIds{chunk_id},
                                 AddLooseChunk{inode, 2, 3, true},
                                 Unpack{chunk_id, packed_extent},
-                                Repack{chunk_id, 1, {{inode, packed_extent}}}});
+                                Repack{chunk_id, 1, {{inode, packed_extent}}},
+                                AddKey{"k", Role::admin, key, "/d", true},
+                                RevokeKey{key},
+                                RemoveServer{"s"}});
 }
 
 void list_pack(Listing& listing) {
