@@ -11,7 +11,7 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME gabion)
 set(CPACK_PACKAGE_CONTACT "Gabion maintainers" CACHE STRING "The package's Maintainer field")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "distributed file system with exact record append")
-set(CPACK_PACKAGE_DESCRIPTION "Gabion stores files in replicated chunks, and lets any number of machines append
+set(CPACK_PACKAGE_DESCRIPTION "Gabion stores files in replicated chunks. Any number of machines can append
 records to one file. This package has the command, which is also the servers
 and the FUSE mount, their systemd units, and the C++ client library.")
 set(CPACK_GABION_VERSION_FILE ${PROJECT_BINARY_DIR}/version.txt)

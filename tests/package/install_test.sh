@@ -8,7 +8,7 @@ set -euo pipefail
 
 readonly build=$1
 folder=$(mktemp -d /var/tmp/gabion-install-XXXXXX)
-readonly folder prefix="$folder/a prefix"
+prefix="$folder/a prefix"
 exec {guard}> >(exec "$(dirname "$0")/../support/cluster/guard.sh" "$folder" 150)
 readonly guard_process=$!
 trap 'exec {guard}>&-; wait $guard_process' EXIT
