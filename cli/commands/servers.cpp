@@ -10,7 +10,9 @@
 #include "cli/commands/cluster_commands.h"
 #include "cli/monitor/monitor.h"
 #include "cli/support/host.h"
+#include "common/config/values.h"
 #include "common/runtime/real/local_disk.h"
+#include "common/transport/address.h"
 #include "metamaster/master.h"
 
 namespace gabion::cli {
@@ -29,6 +31,7 @@ void prepare_process() {
 struct Unit {
     std::string name;
     Reading::Labels labels;
+    std::string address;  ///< The one that it binds.
     std::filesystem::path directory;
     std::function<Task<Result<std::unique_ptr<Server>>>(Env, Disk&)> start;
 };
@@ -38,6 +41,16 @@ std::vector<Board::Unit> names_of(const std::vector<Unit>& units) {
     names.reserve(units.size());
     for (const Unit& unit : units) names.push_back({unit.name, unit.labels});
     return names;
+}
+
+/// Debian gives a machine's own name the address 127.0.1.1, and a server that binds that looks well only from there.
+Task<> warn_of_loopback_name(Host& host, const std::string& address) {
+    if (config::is_loopback(config::host_of(address))) co_return;
+    const auto found = co_await resolve(host.events(), address, never);
+    if (!found || !config::is_loopback(config::host_of(found->front().text()))) co_return;
+    host.env().log.warning(
+        "{} is {} on this machine (see /etc/hosts), which no other can reach; set listen = \"0.0.0.0{}\"", address,
+        found->front().text(), address.substr(address.rfind(':')));
 }
 
 /// Runs each unit on a thread and loop of its own. The calling thread runs the monitor, and waits for a signal or for
@@ -104,6 +117,7 @@ private:
     }
 
     Task<Result<>> live(const Unit& unit, Host& host) {
+        co_await warn_of_loopback_name(host, unit.address);
         const auto disk = make_local_disk(host.events(), unit.directory);
         const Result<std::unique_ptr<Server>> server = co_await unit.start(host.env(), *disk);
         events_.post([this, started = server.has_value()] { on_start(started); });
@@ -156,9 +170,11 @@ private:
 
 Result<> run_master(const std::filesystem::path& file) {
     const MasterConfig config = TRY(load_master_config(file));
+    const std::string bound =
+        config.settings.listen.empty() ? own_entry(config.settings).address : config.settings.listen;
     const auto start = [&](Env env, Disk& disk) { return master::start(std::move(env), disk, config.settings); };
-    return Supervisor({{config.settings.name, {}, config.directory, start}}, config.key)
-        .run({config.settings.name, true, config.settings.cluster}, config.http);
+    return Supervisor({{config.settings.name, {}, bound, config.directory, start}}, config.key)
+        .run({config.settings.name, true, config.settings.cluster, file}, config.http);
 }
 
 Result<> run_chunk_server(const std::filesystem::path& file) {
@@ -168,11 +184,12 @@ Result<> run_chunk_server(const std::filesystem::path& file) {
     for (const DiskConfig& own : config.disks) {
         units.push_back({fmt::format("disk {}", own.settings.address),
                          {{"disk", own.settings.address}},
+                         own.settings.listen.empty() ? own.settings.address : own.settings.listen,
                          own.directory,
                          [&own](Env env, Disk& disk) { return chunk::start(std::move(env), disk, own.settings); }});
     }
     const DiskSettings& shared = config.disks.front().settings;
-    return Supervisor(std::move(units), config.key).run({shared.server, false, shared.cluster}, config.http);
+    return Supervisor(std::move(units), config.key).run({shared.server, false, shared.cluster, file}, config.http);
 }
 
 }  // namespace gabion::cli

@@ -49,7 +49,27 @@ Result<ClusterPlan> plan_for(const LocalOptions& options) {
     return plan;
 }
 
+void adapt_steps(Problem& problem, const fs::path& root) {
+    if (std::erase_if(problem.next, [](const NextStep& step) { return !step.command.starts_with("gabion "); }) == 0)
+        return;
+    std::vector<NextStep> steps;
+    if (problem.kind != ProblemKind::disk_errors) {
+        steps.push_back({"to start it", "gabion local up " + shell_quoted(root.native())});
+    }
+    if (!problem.subject.empty()) {
+        steps.push_back({"to see why", "tail " + shell_quoted((root / problem.subject / "log").native())});
+    }
+    problem.next.insert(problem.next.begin(), steps.begin(), steps.end());
+}
+
 }  // namespace
+
+void adapt_to_local(ClusterStatus& status, const fs::path& settings) {
+    const fs::path root = absolute(settings).parent_path().parent_path();
+    if (std::error_code unreadable; !exists(root / finished_marker, unreadable)) return;
+    for (Problem& problem : status.problems) adapt_steps(problem, root);
+    for (Problem& notice : status.notices) adapt_steps(notice, root);
+}
 
 Result<Layout> Layout::open_or_create(const fs::path& directory, const LocalOptions& options) {
     // Options that make no cluster must not leave a directory behind.
@@ -73,11 +93,6 @@ Result<Layout> Layout::open(const fs::path& directory) {
         return fail(Errc::not_found, "{} holds no local cluster", directory.native());
     }
     return layout;
-}
-
-bool Layout::is_at(const fs::path& directory) {
-    std::error_code unreadable;
-    return exists(directory / finished_marker, unreadable);
 }
 
 fs::path Layout::admin_settings() const { return settings_file(root_, admin_name); }

@@ -8,6 +8,7 @@
 #include "cli/local/local.h"
 #include "common/config/settings.h"
 #include "common/runtime/real/descriptor.h"
+#include "common/wire/status.h"
 
 namespace gabion::cli {
 
@@ -23,7 +24,6 @@ public:
     /// having fewer chunk servers.
     static Result<Layout> open_or_create(const std::filesystem::path& directory, const LocalOptions& options);
     static Result<Layout> open(const std::filesystem::path& directory);
-    static bool is_at(const std::filesystem::path& directory);
 
     [[nodiscard]] const std::filesystem::path& root() const { return root_; }
     [[nodiscard]] std::filesystem::path mountpoint() const { return root_ / "mnt"; }
@@ -57,5 +57,9 @@ private:
     std::vector<std::string> masters_;
     std::vector<std::string> chunk_servers_;
 };
+
+/// If `settings` is a file of a local cluster, whose servers are no system services, gives its problems other next
+/// steps.
+void adapt_to_local(ClusterStatus& status, const std::filesystem::path& settings);
 
 }  // namespace gabion::cli

@@ -13,8 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_wildcard(std::string_view host) { return host == "0.0.0.0" || host == "::"; }
-
 std::vector<std::string> certified_hosts(const HttpConfig& config, const std::vector<std::string>& names) {
     std::set<std::string> hosts{"localhost", "127.0.0.1", "::1", host_name()};
     hosts.insert(names.begin(), names.end());
@@ -23,7 +21,7 @@ std::vector<std::string> certified_hosts(const HttpConfig& config, const std::ve
     for (const std::string& address : addresses) {
         const std::string_view host = config::host_of(address);
         // The part after '%' names an interface of this machine.
-        if (!is_wildcard(host)) hosts.emplace(host.substr(0, host.find('%')));
+        if (!config::is_wildcard(host)) hosts.emplace(host.substr(0, host.find('%')));
     }
     return {hosts.begin(), hosts.end()};
 }
@@ -51,7 +49,7 @@ Result<std::vector<std::string>> make_missing(const HttpConfig& config, const st
 
 std::string url_of(const HttpConfig& config) {
     const std::string& listen = config.http.listen;
-    const std::string& named = is_wildcard(config::host_of(listen)) ? config.addresses.front() : listen;
+    const std::string& named = config::is_wildcard(config::host_of(listen)) ? config.addresses.front() : listen;
     return fmt::format("{}://{}{}", config.http.certificate_file.empty() ? "http" : "https",
                        named.substr(0, named.rfind(':')), listen.substr(listen.rfind(':')));
 }

@@ -1,5 +1,6 @@
 #include "cli/monitor/monitor.h"
 
+#include "cli/local/layout.h"
 #include "cli/support/reports.h"
 #include "common/metrics/metrics.h"
 #include "metamaster/status/page/assets.h"
@@ -85,7 +86,11 @@ Task<Response> Monitor::metrics() {
 }
 
 Task<Response> Monitor::page(std::string path, bool shows_files) {
-    if (path == "/status.json") co_return json(to_json(co_await cluster_->status()));
+    if (path == "/status.json") {
+        ClusterStatus status = co_await cluster_->status();
+        adapt_to_local(status, subject_.settings_file);
+        co_return json(to_json(status));
+    }
     if (path == "/history.json") co_return json_or_error(co_await cluster_->history(false));
     if (path == "/history-day.json") co_return json_or_error(co_await cluster_->history(true));
     if (path == "/clients.json") {

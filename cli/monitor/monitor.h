@@ -18,6 +18,7 @@ public:
         std::string name;
         bool is_master = false;
         ClusterSettings cluster;
+        std::filesystem::path settings_file;
     };
 
     Monitor(const Env& env, Subject subject, Board& board);

@@ -44,6 +44,12 @@ Result<ClusterId> parse_cluster_id(std::string_view text) {
     return ClusterId{id};
 }
 
+Result<std::string> parse_reachable_address(std::string_view text) {
+    if (!is_wildcard(host_of(text))) return parse_address(text);
+    return fail(Errc::malformed, "nobody can connect to {}: give the host's name or address here, and this as `listen`",
+                text);
+}
+
 Result<ClusterSettings> read_cluster(const Section& top) {
     const Section section = TRY(top.section("cluster"));
     TRY(section.allow_only({"id", "master"}));
@@ -53,7 +59,7 @@ Result<ClusterSettings> read_cluster(const Section& top) {
         TRY(entry.allow_only({"name", "address", "key"}));
         MasterAddress master;
         master.name = TRY(entry.parsed("name", parse_name));
-        master.address = TRY(entry.parsed("address", parse_address));
+        master.address = TRY(entry.parsed("address", parse_reachable_address));
         master.key = TRY(entry.parsed("key", parse_public_key));
         TRY(distinct.add(entry, "name", master.name));
         TRY(distinct.add(entry, "address", master.address));
@@ -106,7 +112,7 @@ Result<DiskConfig> read_disk(const Section& entry, const DiskSettings& shared) {
     TRY(entry.allow_only({"directory", "address", "listen", "capacity"}));
     DiskConfig disk{.settings = shared};
     disk.directory = TRY(entry.path("directory"));
-    disk.settings.address = TRY(entry.parsed("address", parse_address));
+    disk.settings.address = TRY(entry.parsed("address", parse_reachable_address));
     disk.settings.listen = TRY(entry.parsed_or("listen", parse_address, ""));
     if (entry.has("capacity")) disk.settings.capacity = TRY(entry.number("capacity", disk_capacities));
     return disk;
@@ -160,10 +166,6 @@ Result<MasterConfig> read_master(const Section& top) {
         return top.wrong("name", fmt::format("no [[cluster.master]] is called \"{}\"", settings.name));
     }
     return loaded;
-}
-
-const MasterAddress& own_entry(const MasterSettings& settings) {
-    return *std::ranges::find(settings.cluster.masters, settings.name, &MasterAddress::name);
 }
 
 /// All but the key.
@@ -223,6 +225,10 @@ Result<ChunkServerConfig> load_chunk_server_config(const std::filesystem::path& 
     ChunkServerConfig loaded = TRY(read_chunk_server(top));
     loaded.key = TRY(read_key(top));
     return loaded;
+}
+
+const MasterAddress& own_entry(const MasterSettings& settings) {
+    return *std::ranges::find(settings.cluster.masters, settings.name, &MasterAddress::name);
 }
 
 Result<HttpConfig> load_http_config(const std::filesystem::path& file) {

@@ -42,6 +42,9 @@ Result<ClientConfig> load_client_config(const std::filesystem::path& file);
 Result<MasterConfig> load_master_config(const std::filesystem::path& file);
 Result<ChunkServerConfig> load_chunk_server_config(const std::filesystem::path& file);
 
+/// Settings that were loaded always list the master itself.
+const MasterAddress& own_entry(const MasterSettings& settings);
+
 /// What a certificate for a server's HTTP port needs to know.
 struct HttpConfig {
     HttpSettings http;

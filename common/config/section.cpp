@@ -9,15 +9,29 @@
 namespace gabion::config {
 namespace {
 
-/// What a line that does not parse was meant to set. Its value is not shown, as the file could be a secret key.
-std::string setting_on_line(const std::string& text, std::size_t number) {
+std::string line_at(const std::string& text, std::size_t number) {
     std::istringstream lines(text);
     std::string line;
     while (number-- > 0) std::getline(lines, line);
+    if (line.ends_with('\r')) line.pop_back();
+    return line;
+}
+
+/// What a line that does not parse was meant to set. Its value is not shown, as the file could be a secret key.
+std::string setting_on(const std::string& line) {
     std::istringstream words(line.substr(0, line.find('=')));
     std::string name;
     words >> name;
     return line.contains('=') && parse_name(name) ? name + ": " : "";
+}
+
+/// The parser's own words do not help with what cannot be seen, or with what other formats allow.
+std::string_view likely_cause(const std::string& line) {
+    if (line.contains('\r')) return " (lines must end in LF or CRLF, not in CR alone)";
+    if (line.contains("\u00A0")) return " (the line has a no-break space; type a plain one)";
+    if (line.contains('\\')) return " (a backslash needs 'single quotes', or must be doubled)";
+    const bool quoted = line.find_first_of("\"'") != std::string::npos;
+    return line.contains('=') && !quoted ? " (text, sizes and durations need straight quotes)" : "";
 }
 
 }  // namespace
@@ -25,14 +39,15 @@ std::string setting_on_line(const std::string& text, std::size_t number) {
 Result<Section> Section::load(const std::filesystem::path& file) {
     const std::string bytes = TRY(read_text_file(file));
     const std::string text(TRY(in_context(file.native(), as_utf8(bytes))));
+    if (text.empty()) return fail(Errc::malformed, "{} is empty", file.native());
     try {
         const auto document = std::make_shared<const Document>(file, toml::parse(text));
         return Section(document, document->root, "");
     } catch (const toml::parse_error& error) {
-        const std::size_t line = error.source().begin.line;
-        const std::string setting = setting_on_line(text, line);
-        return fail(Errc::malformed, "{}:{}: {}not valid TOML in UTF-8{}: {}", file.native(), line, setting,
-                    setting.empty() ? "" : " (text, sizes and durations need straight quotes)", error.description());
+        const std::size_t number = error.source().begin.line;
+        const std::string line = line_at(text, number);
+        return fail(Errc::malformed, "{}:{}: {}not valid TOML in UTF-8{}: {}", file.native(), number, setting_on(line),
+                    likely_cause(line), error.description());
     }
 }
 

@@ -33,6 +33,10 @@ constexpr auto size_suffixes = std::to_array<Suffix>({
     {"G", GiB},
     {"M", MiB},
     {"K", KiB},
+    {"Ti", 1024 * GiB},
+    {"Gi", GiB},
+    {"Mi", MiB},
+    {"Ki", KiB},
     {"TB", 1'000'000'000'000},
     {"GB", 1'000'000'000},
     {"MB", 1'000'000},
@@ -88,7 +92,7 @@ Result<std::uint64_t> parse_number(std::string_view text, const Range& range) {
     double amount = 0;
     const auto [end, problem] = std::from_chars(text.begin(), text.end(), amount, std::chars_format::fixed);
     std::string_view rest(end, text.end());
-    if (rest.starts_with(' ')) rest.remove_prefix(1);
+    while (rest.starts_with(' ')) rest.remove_prefix(1);
     const auto suffix = std::ranges::find_if(
         notation.suffixes, [&](const Suffix& known) { return std::ranges::equal(known.text, rest, {}, lower, lower); });
     if (problem != std::errc{} || !std::isfinite(amount) || suffix == notation.suffixes.end() ||
@@ -115,6 +119,11 @@ std::string format_number(std::uint64_t value, Unit unit) {
 }
 
 Result<std::string> parse_address(std::string_view text) {
+    if (text.contains("://")) return fail(Errc::malformed, "\"{}\" is a URL; write only HOST:PORT", text);
+    if (!text.starts_with('[') && std::ranges::count(text, ':') > 1) {
+        return fail(Errc::malformed, "\"{}\" is not HOST:PORT: an IPv6 address needs brackets, as in [fd00::1]:7400",
+                    text);
+    }
     const std::size_t colon = text.rfind(':');
     const std::string_view host = text.substr(0, colon);
     const bool bracketed = host.starts_with('[') && host.ends_with(']');

@@ -42,6 +42,9 @@ Result<std::string> parse_address(std::string_view text);
 /// The HOST of "HOST:PORT" or of "HOST", without brackets.
 std::string_view host_of(std::string_view address);
 
+/// Whether binding `host` means binding every address of the machine.
+inline bool is_wildcard(std::string_view host) { return host == "0.0.0.0" || host == "::"; }
+
 /// Whether `host` can only mean this machine: "localhost", ::1 or an address in 127.0.0.0/8. Nothing is looked up.
 bool is_loopback(std::string_view host);
 

@@ -111,11 +111,15 @@ Result<std::unique_ptr<Server>> Server::listen(EventLoop& events, const HttpSett
     if (!settings.certificate_file.empty()) {
         tls = TRY(load_certificate(settings.certificate_file, settings.certificate_key_file));
     }
-    Descriptor socket = TRY(listen_on(settings.listen));
-    if (!(token && tls) && !is_on_loopback(socket)) {
+    const auto check = [&](bool on_loopback) -> Result<> {
+        if (on_loopback || (token && tls)) return {};
         return fail(Errc::permission_denied, "{} is not on loopback, so it needs a token and a certificate",
                     settings.listen);
-    }
+    };
+    TRY(check(config::is_loopback(config::host_of(settings.listen))));
+    Descriptor socket = TRY(listen_on(settings.listen));
+    // /etc/hosts can make "localhost" mean anything.
+    TRY(check(is_on_loopback(socket)));
     return std::make_unique<Server>(events, std::move(socket), token, std::move(tls), std::move(handler), limits);
 }
 

@@ -3,12 +3,15 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <deque>
 #include <fstream>
 #include <set>
 
+#include "cli/local/process.h"
 #include "common/base/scope_exit.h"
 #include "common/config/files.h"
 #include "common/rpc/channel.h"
+#include "common/transport/address.h"
 #include "common/transport/socket_network.h"
 #include "tests/support/cluster/cluster_test.h"
 
@@ -41,16 +44,6 @@ std::set<std::string> chunk_files(const fs::path& disk) {
 
 sockaddr_in loopback(std::uint16_t port) {
     return {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-}
-
-std::uint16_t free_port() {
-    const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    const ScopeExit release([&] { close(probe); });
-    sockaddr_in address = loopback(0);
-    socklen_t size = sizeof address;
-    auto* generic = reinterpret_cast<sockaddr*>(&address);
-    if (bind(probe, generic, size) != 0 || getsockname(probe, generic, &size) != 0) throw_errno("bind");
-    return ntohs(address.sin_port);
 }
 
 /// Returns once the server has hung up, which it may do before all is sent.
@@ -187,7 +180,7 @@ TEST_F(Servers, ChunkServerWithTwoDisksUsesBothAndKeepsOneCopy) {
     up();
     down();
     std::ofstream(settings_of("chunk1"), std::ios::app)
-        << "[[disk]]\ndirectory = \"second\"\naddress = \"127.0.0.1:" << free_port() << "\"\n";
+        << "[[disk]]\ndirectory = \"second\"\naddress = \"127.0.0.1:" << must(cli::free_loopback_ports(1))[0] << "\"\n";
     const Finished stamped = gabion({"init", "server", settings_of("chunk1")});
     ASSERT_TRUE(stamped) << stamped;
     up();
@@ -208,6 +201,36 @@ TEST_F(Servers, ChunkServerWithTwoDisksUsesBothAndKeepsOneCopy) {
     for (int file = 0; file < files; ++file) {
         EXPECT_TRUE(load(client, std::to_string(file)) == random_bytes(MiB, file)) << file;
     }
+}
+
+TEST_F(Servers, RunOnHostNamesAndIpv6FromFilesThatWindowsSaved) {
+    if (!listen_on(fmt::format("[::1]:{}", must(cli::free_loopback_ports(1))[0]))) GTEST_SKIP() << "there is no IPv6";
+    const std::vector<std::uint16_t> ports = must(cli::free_loopback_ports(3));
+    ASSERT_TRUE(
+        gabion({"init", "cluster", directory(), "--master", fmt::format("m=[::1]:{}", ports[0]), "--chunkserver",
+                fmt::format("a=[::1]:{}", ports[1]), "--chunkserver", fmt::format("b=localhost:{}", ports[2])}));
+    for (const auto& entry : fs::recursive_directory_iterator(directory())) {
+        if (!entry.is_regular_file()) continue;
+        std::string text = "\xEF\xBB\xBF";
+        std::ifstream lines(entry.path());
+        for (std::string line; std::getline(lines, line);) {
+            text += line + (line == "[[disk]]" ? "\r\ncapacity = '1 gb'\r\n" : "\r\n");
+        }
+        write_file(entry.path(), text);
+    }
+    std::deque<Process> servers;
+    for (const std::string name : {"m", "a", "b"}) {
+        const Finished stamped = gabion({"init", "server", settings_of(name)});
+        ASSERT_TRUE(stamped) << stamped;
+        servers.emplace_back(command({name == "m" ? "metamaster" : "chunkserver", fs::relative(settings_of(name))}));
+    }
+    const Finished status = gabion({"status", "--wait", "30", "--json", "--config", settings_of("admin")});
+    ASSERT_TRUE(status) << status;
+    EXPECT_THAT(status.out, testing::HasSubstr(R"("total_bytes":1000000000,)"));
+    const std::string bytes = random_bytes(MiB, 1);
+    store(must(Client::connect(settings_of("client"))), "file", bytes);
+    EXPECT_TRUE(load(must(Client::connect(settings_of("client"))), "file") == bytes);
+    for (const char* name : {"a", "b"}) EXPECT_FALSE(chunk_files(directory() / name / "data").empty()) << name;
 }
 
 class Masters : public ClusterTest, public testing::WithParamInterface<int> {};

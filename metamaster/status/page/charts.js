@@ -2,18 +2,18 @@
 import { element, fill, latency, quiet, rate, size, timeOfDay } from "./text.js";
 
 const kinds = [
-  { title: "Throughput", format: rate, base: 1024, least: 1024, series: [
+  { title: "Throughput", format: rate, axis: byteAxis, series: [
     { name: "Write", style: "first", filled: true, value: sample => sample.written_bytes_per_second },
     { name: "Read", style: "second", filled: true, value: sample => sample.read_bytes_per_second },
     { name: "Repair", style: "third", value: sample => sample.repair_bytes_per_second },
   ] },
-  { title: "Latency at the disks", format: latency, base: 1000, least: 100, series: [
+  { title: "Latency at the disks", format: latency, axis: latencyAxis, series: [
     { name: "Write p50", style: "first", value: sample => sample.write_median_us },
     { name: "Read p50", style: "second", value: sample => sample.read_median_us },
     { name: "Write p99", style: "first faint", value: sample => sample.write_p99_us },
     { name: "Read p99", style: "second faint", value: sample => sample.read_p99_us },
   ] },
-  { title: "Space for files", format: size, base: 1024, least: 1024, series: [
+  { title: "Space for files", format: size, axis: byteAxis, series: [
     { name: "Taken", style: "first", filled: true, value: sample => sample.total_bytes - sample.free_bytes },
     { name: "Size", style: "plain faint", value: sample => sample.total_bytes },
   ] },
@@ -28,11 +28,19 @@ function shape(tag, attributes, ...children) {
   return node;
 }
 
-/** The top of an axis: at least `value`, and round, as is its half, in units that grow by `base`. */
-function roundedUp(value, base) {
-  const unit = base ** Math.floor(Math.log(value) / Math.log(base));
+// An axis that reaches `highest` gives round values to label, and the part of its height at which a value lies.
+function byteAxis(highest) {
+  const unit = 1024 ** Math.max(1, Math.floor(Math.log2(highest) / 10));
   const steps = [1, 10, 100].flatMap(decade => [1, 2, 3, 4, 6, 8].map(step => step * decade));
-  return unit * (steps.find(step => step * unit >= value) ?? base);
+  const top = unit * (steps.find(step => step * unit >= highest) ?? 1024);
+  return { ticks: [0, top / 2, top], part: value => value / top };
+}
+
+/** Logarithmic, so that one slow request does not flatten the rest. It starts at 10 µs. */
+function latencyAxis(highest) {
+  const decades = Math.max(2, Math.ceil(Math.log10(highest / 10)));
+  return { ticks: Array.from({ length: decades + 1 }, (_, decade) => 10 ** (decade + 1)),
+           part: value => Math.max(0, Math.log10(value / 10)) / decades };
 }
 
 /** Stretches of [x, y], apart wherever there was nothing to measure. */
@@ -87,18 +95,18 @@ class Chart {
   }
 
   #draw() {
-    const { format, base, least, series } = this.#kind;
+    const { format, axis, series } = this.#kind;
     const samples = this.#samples;
     const right = this.#plot.getBoundingClientRect().width - frame.right;
     if (right <= frame.left) return;
     const end = samples.at(-1)?.time ?? Date.now() / 1000;
     const start = Math.min(samples[0]?.time ?? end, end - 60);
-    const top = roundedUp(Math.max(least, ...series.flatMap(one => samples.map(one.value))), base);
+    const { ticks, part } = axis(Math.max(0, ...series.flatMap(one => samples.map(one.value))));
     const x = time => frame.left + (right - frame.left) * (time - start) / (end - start);
-    const y = value => frame.bottom - (frame.bottom - frame.top) * value / top;
+    const y = value => frame.bottom - (frame.bottom - frame.top) * part(value);
     const clock = time => timeOfDay(new Date(time * 1000));
 
-    const shapes = [0, top / 2, top].flatMap(value => [
+    const shapes = ticks.flatMap(value => [
       shape("line", { class: "rule", x1: frame.left, x2: right, y1: y(value), y2: y(value) }),
       shape("text", { x: frame.left - 6, y: y(value) + 3, "text-anchor": "end" }, value ? format(value) : "0")]);
     for (const [time, anchor] of [[start, "start"], [(start + end) / 2, "middle"], [end, "end"]]) {

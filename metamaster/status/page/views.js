@@ -127,7 +127,7 @@ function diskState(disk) {
 function diskSpace({ up, total_bytes: total, free_bytes: free }) {
   if (total === 0) return quiet("–");
   const taken = 1 - free / total;
-  return element("div", "space", bar(!up ? "plain" : taken > 0.9 ? "warn" : "first", taken), quiet(`${size(free)} of ${size(total)}`));
+  return element("div", "space", bar(!up ? "plain" : taken > 0.9 ? "warn" : "first", taken), quiet(`${size(free)} free of ${size(total)}`));
 }
 
 export function disks(status) {
@@ -136,7 +136,7 @@ export function disks(status) {
     State: diskState,
     Disk: disk => code(disk.address),
     Host: disk => [disk.host, disk.rack && quiet(` in ${disk.rack}`)],
-    Free: diskSpace,
+    Space: diskSpace,
     "#Replicas": disk => count(disk.replicas),
     "#Write": disk => disk.up ? rate(disk.written_bytes_per_second) : "–",
     "#Read": disk => disk.up ? rate(disk.read_bytes_per_second) : "–",

@@ -110,6 +110,41 @@ TEST_F(SettingsFiles, AByteOrderMarkAndWindowsLineEndsChangeNothing) {
     EXPECT_EQ(to_toml(*windows, "k"), to_toml(*plain, "k"));
 }
 
+TEST_F(SettingsFiles, WhatEditorsAndShellsDoToAFileIsNamed) {
+    std::string wide = "\xFF\xFE";
+    for (const char letter : chunk_server_text()) wide += {letter, '\0'};
+    for (const std::string& text : {wide, wide.substr(2), "\xFE\xFF" + wide.substr(3)}) {
+        EXPECT_THAT(load_chunk_server_config(saved(text)).error().message, HasSubstr("UTF-16"));
+    }
+    EXPECT_THAT(load_chunk_server_config(saved("")).error().message, testing::EndsWith("s.toml is empty"));
+    EXPECT_THAT(error_with("\n", "\r"), HasSubstr("not in CR alone"));
+    EXPECT_THAT(error_with("name =", "name\u00A0="), HasSubstr("no-break space"));
+    EXPECT_THAT(error_with("\"one\"", "\u201Cone\u201D"), HasSubstr("need straight quotes"));
+    EXPECT_THAT(error_with("\"one\"", R"("disks\one")"), HasSubstr("backslash"));
+    EXPECT_THAT(error_with("\"one\"", "\"~/one\""), HasSubstr("\"~/one\" is not expanded"));
+    EXPECT_THAT(error_with("store1:7401", "fd00::1:7401"), HasSubstr("needs brackets"));
+    EXPECT_THAT(error_with("store1:7401", "tcp://store1:7401"), HasSubstr("is a URL"));
+    EXPECT_THAT(error_with("store1:7401", "0.0.0.0:7401"), HasSubstr("nobody can connect"));
+    EXPECT_THAT(error_with("store1:7400", "[::]:7400"), HasSubstr("nobody can connect"));
+}
+
+TEST_F(SettingsFiles, AnHttpPortBeyondLoopbackAlwaysHasATokenAndACertificate) {
+    const auto http_with = [&](std::string_view host, std::string_view more = "") {
+        const std::string text = fmt::format("{}[http]\nlisten = '{}:7481'\n{}", chunk_server_text(), host, more);
+        return load_chunk_server_config(saved(text)).value().http;
+    };
+    for (const std::string host : {"0.0.0.0", "[::]", "10.0.0.1", "store1", "127.0.0.1.example", "[::ffff:10.0.0.1]"}) {
+        EXPECT_EQ(http_with(host),
+                  HttpSettings(host + ":7481", folder / "http.token", folder / "http.crt", folder / "http.key"));
+    }
+    for (const std::string host : {"127.0.0.1", "127.8.0.1", "[::1]", "localhost"}) {
+        EXPECT_EQ(http_with(host), HttpSettings{host + ":7481"});
+    }
+    EXPECT_EQ(http_with("[::1]", "token_file = 't'"), HttpSettings("[::1]:7481", folder / "t"));
+    EXPECT_THAT(error_with("[tuning]", "[http]\nlisten = '[::]:1'\ntoken_file = ''\n[tuning]"),
+                HasSubstr("http.token_file: must not be empty"));
+}
+
 TEST_F(SettingsFiles, AMisspeltSettingIsNamedWithItsLineAndTheNearName) {
     EXPECT_EQ(error_with("address", "adress"), "s.toml:7: unknown setting \"disk.adress\"; did you mean \"address\"?");
     EXPECT_EQ(error_with("[tuning]", "[tunning]"), "s.toml:14: unknown setting \"tunning\"; did you mean \"tuning\"?");

@@ -18,6 +18,9 @@ TEST(Values, SizesTakeBinaryAndDecimalUnits) {
     EXPECT_EQ(parse_number("64m", any_size), 67'108'864U);
     EXPECT_EQ(parse_number("64 MB", any_size), 64'000'000U);
     EXPECT_EQ(parse_number("1.5GiB", any_size), 1'610'612'736U);
+    for (const char* text : {"20G", "20g", "20Gi", "20GiB", "20  gib"})
+        EXPECT_EQ(parse_number(text, any_size), 20 * GiB);
+    EXPECT_EQ(parse_number("20 gb", any_size), 20'000'000'000U);
 }
 
 TEST(Values, DurationsNeedAUnit) {
