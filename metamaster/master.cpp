@@ -196,8 +196,11 @@ private:
         const auto globals = CO_TRY(co_await read_store(
             store, [&] { return Transaction(store, storage_->state_space()).get(globals_table, {}); }));
         if (globals) masters_ = globals->masters;
-        gate_.set(globals.value_or(Globals{.principals = storage_->stamp().principals}), fellow_masters(),
-                  settings_.cluster.masters);
+        const Globals known = globals.value_or(Globals{.principals = storage_->stamp().principals});
+        // After a restart the log is applied only once there is a leader, and until then the store must do.
+        std::string keys = encode(known.principals, known.removed_master_keys);
+        if (stored_keys_.empty() || (keys != stored_keys_ && co_await store.flush())) stored_keys_ = std::move(keys);
+        gate_.set(known, fellow_masters(), settings_.cluster.masters);
         co_return {};
     }
 
@@ -207,6 +210,7 @@ private:
     Member self_;
     std::vector<MasterAddress> masters_;
     Gate gate_;
+    std::string stored_keys_;  ///< Those that a restart would begin with.
     Peers peers_;
     CheckpointSource checkpoints_;
     std::optional<Node> node_;
