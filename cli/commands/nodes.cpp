@@ -128,6 +128,12 @@ Result<> drain_node(Admin& admin, const NodeOptions& options) {
     TRY(admin.ask(ChangeNode{options.name, options.undo ? NodeAction::undrain : NodeAction::drain}));
     if (options.undo) return end_as("serving", fmt::format("{} is back in service\n", name));
     if (!is_listed(before, options.name)) return end_as("removed", fmt::format("{} is removed already\n", name));
+    if (before.health != Health::unavailable && TRY(admin.ask(GetStatus{})).health == Health::unavailable) {
+        complain(
+            fmt::format("without {0}, too few chunk servers are in service, and writes now wait; add one, or run "
+                        "`gabion node drain --undo {0}`",
+                        shell_quoted(options.name)));
+    }
     if (options.no_wait)
         return end_as("draining", fmt::format("{} is draining; `gabion node list` shows what is left\n", name));
     TRY(admin.run(await_empty(admin, options.name)));
@@ -150,7 +156,8 @@ Result<> ok_to_stop(Admin& admin, const NodeOptions& options) {
 
 std::unexpected<Error> abandon_admission(const fs::path& folder, bool is_new, const Error& error) {
     if (error.code == Errc::timed_out || error.code == Errc::outcome_unknown)
-        return fail(Errc::outcome_unknown, "{}; keep {}, and run the same command again", error.message, folder.native());
+        return fail(Errc::outcome_unknown, "{}; keep {}, and run the same command again", error.message,
+                    folder.native());
     if (is_new) remove_all(folder);
     return std::unexpected(error);
 }

@@ -39,20 +39,6 @@ ClusterStatus ask(const ClientConfig& config, Duration patience, const Watch& wa
     return host.events().run(ask_until_ok(host.env(), config.settings.cluster, patience, watch));
 }
 
-/// A local cluster's servers are no system services.
-void adapt_to_local(std::vector<Problem>& problems, const fs::path& root) {
-    const auto is_foreign = [](const NextStep& step) { return !step.command.starts_with("gabion "); };
-    for (Problem& problem : problems) {
-        if (std::erase_if(problem.next, is_foreign) == 0) continue;
-        std::vector<NextStep> steps;
-        if (problem.kind != ProblemKind::disk_errors)
-            steps.push_back({"to start it", "gabion local up " + shell_quoted(root.native())});
-        if (!problem.subject.empty())
-            steps.push_back({"to see why", "tail " + shell_quoted((root / problem.subject / "log").native())});
-        problem.next.insert(problem.next.begin(), steps.begin(), steps.end());
-    }
-}
-
 }  // namespace
 
 Result<ClusterStatus> await_health(const ClientConfig& config, Duration patience) {
@@ -66,10 +52,7 @@ Result<> show_status(const fs::path& config, const StatusOptions& options) {
     ClusterStatus status = ask(TRY(load_client_config(config)), options.wait.value_or(0s),
                                [&](const ClusterStatus& now) { progress.show("Waiting: " + to_brief(now)); });
     progress.erase();
-    if (const fs::path root = absolute(config).parent_path().parent_path(); Layout::is_at(root)) {
-        adapt_to_local(status.problems, root);
-        adapt_to_local(status.notices, root);
-    }
+    adapt_to_local(status, config);
     TRY(print(options.json ? to_json(status) : to_screen(status, options.all)));
     if (status.health == Health::ok || (status.health == Health::degraded && !options.wait)) return {};
     if (is_refusal(status)) return fail(Errc::permission_denied, "{}", status.problems.front().text);

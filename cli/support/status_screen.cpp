@@ -71,18 +71,19 @@ std::string steps_of(const Problem& problem, std::size_t limit) {
 }
 
 /// Warnings of one kind, as the first of them and the subjects of the rest.
-std::string warning_of(std::span<const Problem> alike, bool is_notice, const Detail& detail) {
+std::string warning_of(std::span<const Problem> alike, bool is_notice) {
     std::string text = (is_notice ? "Note: " : "") + alike.front().text;
     Words others;
     for (const Problem& other : alike.subspan(1, std::min(names_listed, alike.size() - 1)))
         others.push_back(other.subject);
     if (alike.size() > names_listed + 1) others.push_back(fmt::format("and {} more", alike.size() - 1 - names_listed));
     if (!others.empty()) text += fmt::format(" Likewise {}.", joined(others));
-    return paragraph(is_notice ? "- " : "! ", text) + steps_of(alike.front(), detail.steps);
+    return paragraph(is_notice ? "- " : "! ", text);
 }
 
 std::string warnings_of(const ClusterStatus& status, const Detail& detail) {
     std::string text;
+    std::string steps;  // Held back, since the next warning may call for the same.
     std::size_t shown = 0;
     std::size_t left_out = 0;
     for (const std::vector<Problem>* list : {&status.problems, &status.notices}) {
@@ -90,13 +91,15 @@ std::string warnings_of(const ClusterStatus& status, const Detail& detail) {
             const std::size_t alike =
                 detail.each_alike ? 1 : std::ranges::count(rest, rest.front().kind, &Problem::kind);
             if (shown++ < detail.warnings) {
-                text += warning_of(rest.first(alike), list == &status.notices, detail);
+                const std::string earlier = std::exchange(steps, steps_of(rest.front(), detail.steps));
+                text += (earlier == steps ? "" : earlier) + warning_of(rest.first(alike), list == &status.notices);
             } else {
                 left_out += alike;
             }
             rest = rest.subspan(alike);
         }
     }
+    text += steps;
     if (left_out > 0) text += fmt::format("! And {} more: gabion status --all\n", left_out);
     return text.empty() ? text : text + '\n';
 }
@@ -199,6 +202,7 @@ std::string chunks_of(const ClusterStatus& status) {
         unwritten -= std::min(unwritten, count);
         words.push_back(fmt::format("{} with {}", count, copies == 0 ? "NONE" : counted(copies, "copy", "copies")));
     }
+    if (words.empty() && status.chunks_to_repair > 0) return fmt::format("{}, still being counted", status.chunks);
     if (unwritten > 0) words.push_back(fmt::format("{} not yet written", unwritten));
     return words.empty() ? "none" : joined(words);
 }

@@ -222,9 +222,10 @@ std::string to_text(const FsckFinding& finding) {
 }
 
 std::string to_text(const FsckReport& report) {
-    return fmt::format("Checked {} directories, {} files and {} chunks: {} serious findings, {} warnings\n",
-                       report.directories, report.files, report.chunks, report.serious(),
-                       report.findings.size() - report.serious());
+    return fmt::format("Checked {}, {} and {}: {}, {}\n", counted(report.directories, "directory", "directories"),
+                       counted(report.files, "file"), counted(report.chunks, "chunk"),
+                       counted(report.serious(), "serious finding"),
+                       counted(report.findings.size() - report.serious(), "warning"));
 }
 
 }  // namespace gabion::cli

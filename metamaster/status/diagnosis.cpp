@@ -173,11 +173,11 @@ void check_chunks(ClusterStatus& status) {
     }
     if (status.chunks_to_repair > status.repair.blocked) {
         const std::uint64_t left = status.chunks_to_repair - status.repair.blocked;
-        status.problems.push_back(
-            {ProblemKind::repairing,
-             "",
-             fmt::format("{} to be copied or moved, which needs no help.", counted(left, "chunk is", "chunks are")),
-             {wait_for_health()}});
+        status.problems.push_back({ProblemKind::repairing,
+                                   "",
+                                   fmt::format("{} to be repaired or moved. The cluster does that by itself.",
+                                               counted(left, "chunk is", "chunks are")),
+                                   {wait_for_health()}});
     }
 }
 
@@ -237,7 +237,8 @@ void diagnose_leaderless(ClusterStatus& status) {
     } else {
         verdict.text = "No master answers. They are down, or this machine cannot reach them.";
     }
-    verdict.next.push_back({"to wait for a leader", "gabion status --wait 60"});
+    verdict.next.push_back(
+        {answering >= quorum ? "to wait for a leader" : "once enough of them run", "gabion status --wait 60"});
     status.problems = {verdict};
     for (const MasterStatus& master : masters) {
         if (master.up) continue;
