@@ -45,7 +45,7 @@ Task<> Session::run() {
     Loop& loop = context_.env.loop;
     co_await measure_space();
     tasks_.spawn(keep_measuring_space());
-    for (std::string reported;; co_await sleep_until(loop.after(retry_pause))) {
+    for (std::optional<Errc> reported;; co_await sleep_until(loop.after(retry_pause))) {
         // A disk that hangs must fall silent, or the masters would go on waiting for it.
         if (context_.disk.is_hung(lease_length_)) continue;
         const std::uint64_t session = context_.env.random.next();
@@ -54,14 +54,13 @@ Task<> Session::run() {
             const Instant next = loop.after(lease_length_ / beats_per_lease);
             state = co_await beat(session);
             if (!state) break;
-            if (!std::exchange(reported, {}).empty())
+            if (std::exchange(reported, std::nullopt))
                 context_.env.log.info("{} is back in the cluster", context_.disk.path());
             co_await sleep_until(next);
         }
         const Errc code = state.error().code;
-        if (code != Errc::not_leader && code != Errc::stale &&
-            std::exchange(reported, state.error().message) != state.error().message) {
-            context_.env.log.warning("{} is out of the cluster: {}", context_.disk.path(), reported);
+        if (code != Errc::not_leader && code != Errc::stale && std::exchange(reported, code) != code) {
+            context_.env.log.warning("{} is out of the cluster: {}", context_.disk.path(), state.error().message);
         }
     }
 }

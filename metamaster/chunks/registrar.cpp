@@ -86,7 +86,7 @@ Task<Result<>> Registrar::look_for_lost(const RegisterDisk& page) {
             const ChunkId chunk = std::get<1>(row.key);
             if (!page.last_page && (page.replicas.empty() || chunk > page.replicas.back().chunk)) co_return {};
             if (!std::ranges::binary_search(page.replicas, chunk, {}, &ReplicaReport::chunk))
-                chunks_.suspects().insert(chunk);
+                chunks_.note_unsound(chunk, page.disk.id);
             first = ChunkId{raw(chunk) + 1};
         }
         if (expected.size() < RegisterDisk::page_size) co_return {};

@@ -69,7 +69,7 @@ TEST_F(FileCommands, ATreeComesBackWithItsModesTimesAndLinks) {
     EXPECT_THAT(description_of(tree), HasSubstr("./nothing f 751"));
     EXPECT_EQ(description_of(scratch() / "back"), description_of(tree));
     EXPECT_EQ(out({"ls", "/tree"}), "link\nnot \xFF utf-8\nnothing\nsub\n");
-    EXPECT_THAT(out({"ls", "--json", "/tree"}), HasSubstr("\"name\":\"not \uFFFD utf-8\""));
+    EXPECT_THAT(out({"ls", "--json", "/tree"}), HasSubstr(R"("name":"not \ufffd utf-8")"));
     EXPECT_THAT(out({"ls", "-l", "/tree"}), testing::AllOf(HasSubstr("link -> /nowhere\n"), HasSubstr("-rwxr-x--x")));
 }
 
