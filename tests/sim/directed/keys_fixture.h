@@ -87,25 +87,24 @@ protected:
 
     /// Each kind of change, aimed at `target`. Those with two subjects also go from `other` to it, and back.
     static std::vector<Change> every_change(const Tree& target, const Tree& other) {
-        const std::vector<Change> changes{
-            Make{target.directory, "new"},
-            AddName{target.large, other.directory, "link"},
-            AddName{other.large, target.directory, "link"},
-            Remove{target.directory, "small"},
-            Rename{target.directory, "small", other.directory, "new"},
-            Rename{other.directory, "small", target.directory, "new"},
-            Rename{other.directory, "small", target.directory, "large", Replace::exchange},
-            SetAttributes{target.directory, {.mode = 0}},
-            SetAttributes{target.large, {.size = 0}},
-            Rewrite{{.inode = target.small}, PackPlace{}},
-            SetHold{target.large, exclusive_hold},
-            Touch{target.large},
-            ConfirmCuts{target.large, 1},
-            SetCopies{target.large, 1},
-            SetLocks{target.large, {{.mode = LockMode::exclusive}}},
-            Claim{{other.directory, target.directory}},
-            Release{{target.directory}},
-            SwitchPack{.copies = 3}};
+        std::vector<Change> changes{Make{target.directory, "new"},
+                                    AddName{target.large, other.directory, "link"},
+                                    AddName{other.large, target.directory, "link"},
+                                    Remove{target.directory, "small"},
+                                    Rename{target.directory, "small", other.directory, "new"},
+                                    Rename{other.directory, "small", target.directory, "new"},
+                                    Rename{other.directory, "small", target.directory, "large", Replace::exchange},
+                                    SetAttributes{target.directory, {.mode = 0}},
+                                    SetAttributes{target.large, {.size = 0}},
+                                    Rewrite{{.inode = target.small}, PackPlace{}},
+                                    SetHold{target.large, exclusive_hold},
+                                    Touch{target.large},
+                                    ConfirmCuts{target.large, 1},
+                                    SetCopies{target.large, 1},
+                                    SetLocks{target.large, {{.mode = LockMode::exclusive}}},
+                                    Claim{{other.directory, target.directory}},
+                                    Release{{target.directory}},
+                                    SwitchPack{.copies = 3}};
         std::set<std::size_t> kinds;
         for (const Change& change : changes) kinds.insert(change.index());
         EXPECT_EQ(kinds.size(), std::variant_size_v<Change>) << "add the new kind of change above";
