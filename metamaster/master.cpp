@@ -96,8 +96,9 @@ private:
     }
 
     Task<Result<Introduction>> introduce(Introduce /*request*/) {
-        co_return Introduction{settings_.cluster.id, self_.id, node_ || has_log(*storage_), storage_->stamp().founders,
-                               std::string(env_.version), gate_.roster_generation()};
+        co_return Introduction{settings_.cluster.id,        self_.id,
+                               node_ || has_log(*storage_), storage_->stamp().founders,
+                               std::string(env_.version),   gate_.roster_generation()};
     }
 
     Task<Result<Done>> receive(Caller caller, RaftMessage message) {

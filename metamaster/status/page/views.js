@@ -37,7 +37,7 @@ export function verdictOf(status) {
   }
   if (status.health === "degraded") return verdict("!", "Degraded", "The cluster is serving, but needs attention.");
   if (status.leader) return verdict("✕", "Unavailable", "Some files cannot be read or written.");
-  return verdict("✕", "Unavailable", "No master leads, so calls wait, and nothing is known of disks or clients.");
+  return verdict("✕", "Unavailable", "No master leads, as far as this one can tell, so nothing is known of disks or clients.");
 }
 
 function step({ purpose, command }) {
