@@ -8,9 +8,8 @@ metamasters:
 chunkservers:
   hosts:
     store[1:3].example.org:
-  vars:
-    # A directory on each disk. Without this, chunks go to /var/lib/gabion/chunks.
-    gabion_disks: [/srv/disk1, /srv/disk2]
+      # Where each disk is mounted. Without this, chunks go to /var/lib/gabion/chunks.
+      # gabion_disks: [/srv/disk1, /srv/disk2]
 
 mounts:
   hosts:

@@ -9,7 +9,7 @@ while [ $# -gt 0 ]; do
   process=$(systemctl show --value --property=MainPID "$1")
   if [ "$process" -ne 0 ]; then
     started=$(systemctl show --value --timestamp=us+utc --property=ExecMainStartTimestamp "$1")
-    newer=$(find "$2" "/etc/systemd/system/$1"* -type f -newermt "$started")
+    newer=$(find "$2" "/etc/systemd/system/$1"* -type f -newerct "$started")
     if [ -n "$newer" ] || [ ! "/proc/$process/exe" -ef /usr/bin/gabion ]; then echo "$1"; fi
   fi
   shift 2

@@ -14,24 +14,10 @@ readonly DISK_B="/data/it's \"disk\" 100% é"
 
 fail() { echo "test-deployment: $*" >&2 && exit 1; }
 
-# eventually SECONDS COMMAND...
-eventually() {
-  local deadline=$((SECONDS + $1))
-  until "${@:2}"; do
-    [ "$SECONDS" -lt "$deadline" ] || fail "still false after $1 s: ${*:2}"
-    sleep 0.3
-  done
-}
-
 build_image() {
   [ ! -d "$IMAGE" ] || return 0
-  local mirror
-  # shellcheck disable=SC2016 # apt expands the field itself
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sort -u | head -n 1)
-  [ -n "$mirror" ] || fail "apt has no Debian mirror; run apt-get update"
   rm -rf --one-file-system "$IMAGE.new"
-  timeout 1800 debootstrap --variant=minbase --include=systemd,systemd-sysv,dbus,openssh-server,python3,sudo,iproute2 \
-    bookworm "$IMAGE.new" "$mirror" >"$CACHE/debootstrap.log" || fail "debootstrap: $(tail "$CACHE/debootstrap.log")"
+  bootstrap_debian "$IMAGE.new" --include=systemd,systemd-sysv,dbus,openssh-server,python3,sudo,iproute2
   mv "$IMAGE.new" "$IMAGE"
 }
 
@@ -91,6 +77,7 @@ install_system() {
     [ "$other" = "$host" ] || echo "192.0.2.${NUMBER[$other]} $other" >>"$root/etc/hosts"
   done
   echo 'deb [trusted=yes] file:/repository ./' >"$root/etc/apt/sources.list"
+  : >"$root/etc/resolv.conf"
   echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/unsynced"
   systemctl --quiet --root "$root" mask apt-daily.timer apt-daily-upgrade.timer console-getty.service
 
@@ -101,8 +88,6 @@ install_system() {
   mkdir -p "$root$DISK_A" "$root$DISK_B"
   printf '/disks/a %s none bind 0 0\n/disks/b %s none bind 0 0\n' "$DISK_A" "${DISK_B// /\\040}" >"$root/etc/fstab"
 }
-
-cgroups_of() { awk -v name="/gabion-test-$1" '$3 == "cgroup2" || $4 ~ /name=systemd/ { print $2 name }' /proc/self/mounts; }
 
 # Field 22 is when the process began, which tells it from a later one with the same id.
 identity_of() { cut -d ' ' -f 1,22 "/proc/$1/stat" 2>/dev/null; }
@@ -122,11 +107,10 @@ answers() { on "$1" true </dev/null 2>/dev/null; }
 hang_up() { ssh -F "$WORK/ssh_config" -O exit "$1" 2>/dev/null || true; }
 
 power_on() {
-  local host cgroup
+  local host
   for host in "$@"; do
     (
-      # The container's systemd takes over the control group that it starts in.
-      for cgroup in $(cgroups_of "$host"); do mkdir -p "$cgroup" && echo "$BASHPID" >"$cgroup/cgroup.procs"; done
+      enter_cgroups "gabion-test-$host"
       exec setsid systemd-nspawn --quiet --boot --directory "$(root_of "$host")" --machine "gabion-test-$host" \
         --hostname "$host" --register=no --keep-unit --console=read-only --link-journal=no --resolv-conf=off \
         --network-namespace-path "/run/netns/gabion-test-$host" \
@@ -139,12 +123,9 @@ power_on() {
 }
 
 await_off() {
-  local cgroup
   eventually 150 is_off "$1"
   hang_up "$1"
-  for cgroup in $(cgroups_of "$1"); do
-    [ ! -d "$cgroup" ] || eventually 30 find "$cgroup" -depth -type d -delete
-  done
+  remove_cgroups "gabion-test-$1"
 }
 
 # Ends the container's first process, and with it all the others.

@@ -69,12 +69,16 @@ admin() { on "$(members .metamasters | head -n 1)" gabion "$@" --config /etc/gab
 # status_is FILTER EXPECTED
 status_is() { same "$1 of the status" "$(admin status --json | jq -c "$1")" "$2"; }
 
+keys_of_mounts() {
+  admin key list --json | jq -r '[.keys[] | select(.role == "client" and (.revoked | not)) | .name] | sort | join(" ")'
+}
+
 # The process of each of Gabion's units that match, on these hosts.
 processes() {
   for host in "${@:2}"; do on "$host" systemctl show --property=Id,MainPID "gabion-$1"; done
 }
 
-is_mounted() { on "$1" findmnt --types fuse.gabion >/dev/null; }
+is_mounted() { on "$1" grep -q ' fuse.gabion ' /proc/mounts; }
 
 write_files() {
   on app1 sh -ec "mkdir $MOUNT/files; cd $MOUNT/files; for n in \$(seq 12); do head -c 1500k /dev/urandom >\$n; done"

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# shellcheck disable=SC2016,SC2154 # jq and the hosts' shells expand their own variables, and operator.sh sets $log
+# shellcheck disable=SC2016,SC2154 # jq and the hosts' shells expand their own variables, and the other files set the rest
 # The stages of the deployment test. Each needs the hosts as the stage before it has left them.
 
 readonly FIRST_HOSTS=(store1 store2 store3 app1)
@@ -24,8 +24,10 @@ stage_refusals() {
     'without a port' '3 copies need as many chunk servers' 'All masters need the same'
   refused_with '.chunkservers.hosts.store1 = {gabion_disks: ["/srv/a", "/srv/a/b"], gabion_disk_port: 7400, gabion_name: "store2"}' \
     '/srv/a/b lies inside /srv/a' '7400 would be used twice' 'have the same gabion_name'
-  refused_with 'del(.metamasters.hosts.store2) | .chunkservers.hosts.store1.gabion_disks = ["/etc"] | .mounts.hosts.app1.gabion_mountpoint = "/usr"' \
-    'A new cluster has 1, 3 or 5 masters, not 2' '/etc holds files' 'would hide what is in /usr'
+  refused_with 'del(.metamasters.hosts.store2) | .mounts.hosts.app1.gabion_mountpoint = "/usr"
+      | .chunkservers.hosts.store1 = {gabion_disks: ["/etc", "/srv/absent"], gabion_address: "unknown.invalid"}' \
+    'A new cluster has 1, 3 or 5 masters, not 2' 'would hide what is in /usr' '/etc holds files' \
+    '/srv/absent does not exist' 'app1 cannot resolve unknown.invalid'
   refused_with '.chunkservers.hosts.store4 = {}' 'store4 cannot be reached'
   refused 'created only if every host is reached' site.yml --limit store1
   refused 'Only site.yml creates one' add-server.yml
@@ -56,7 +58,7 @@ stage_create() {
   on app1 sh -c "echo news >'$MOUNT/published/a b/today'"
   same "what the limited mount shows" "$(on store3 sh -c "ls $MOUNT; cat $MOUNT/today")" $'today\nnews'
   ! on store3 gabion mkdir /x --config /etc/gabion/mount/settings.toml 2>/dev/null || fail "a read-only key has written"
-  same "the number of mounts' keys" "$(admin key list --json | jq '[.keys[] | select(.role == "client") | .public_key] | unique | length')" 3
+  same "the keys in force" "$(keys_of_mounts)" 'app1-mount-1 store1-mount-1 store3-mount-1'
   same "the mount's key" "$(on app1 stat --format '%U %a' /etc/gabion/mount/secret.key)" 'root 600'
   same "what a host that only mounts has" "$(on app1 ls /etc/gabion)" mount
 
@@ -77,8 +79,13 @@ stage_again() {
   play site.yml --limit app1
   changed_nothing
   refused_with '.chunkservers.hosts.store2.gabion_disks |= reverse' 'would move to'
-  refused_with 'del(.metamasters.hosts.store1) | .mounts.hosts.app1.gabion_mount_read_only = true' \
-    'The cluster has store1-master' 'has other limits'
+  refused_with 'del(.metamasters.hosts.store1) | .mounts.hosts.app1.gabion_mount_read_only = true
+      | .metamasters.hosts.store2.gabion_master_directory = "/var/lib/gabion/elsewhere"' \
+    'The cluster has store1-master' 'cannot spare one' 'has other limits' 'has its data in /var/lib/gabion/master'
+
+  ip -n gabion-test-app1 route add prohibit 192.0.2.12
+  refused 'cannot connect to 192.0.2.12:7401' site.yml --limit app1,store2
+  ip -n gabion-test-app1 route delete prohibit 192.0.2.12
   same "what runs" "$(processes '*' "${FIRST_HOSTS[@]}")" "$before"
 }
 
@@ -105,13 +112,13 @@ stage_upgrade() {
   on store3 systemctl stop gabion-metamaster@store3-master
   servers=$(processes '*' store1 store2)
   next_log unsafe-upgrade
-  ! (become_playbook upgrade.yml --limit store1,store2 -e "gabion_package=$NEW" -e gabion_wait_seconds=2) >"$log" 2>&1 ||
+  ! (become_playbook upgrade.yml --limit store1,store2 "${new_package[@]}" -e gabion_wait_seconds=2) >"$log" 2>&1 ||
     fail "the upgrade went on without a spare master"
   said 'It is not safe to stop store1-master'
   same "what runs" "$(processes '*' store1 store2)" "$servers"
   on store3 systemctl start gabion-metamaster@store3-master
 
-  play upgrade.yml -e "gabion_package=$NEW" -e gabion_remount=true
+  play upgrade.yml "${new_package[@]}" -e gabion_remount=true
   said 'The mount on app1 goes on with its older program'
   said "It is mounted on store3:$MOUNT"
   same "the mounts in use" "$(processes mount.service app1 store1)" "$mounts"
@@ -124,10 +131,14 @@ stage_upgrade() {
   files_are_intact
 }
 
-holds_replicas() { admin status --json | jq -e --arg at "$1" 'any(.disks[]; .address == $at and .replicas > 0)' >/dev/null; }
+# Each call offers the disk a new chunk.
+takes_replicas() {
+  on app1 sh -c "head -c 2M /dev/urandom >\$(mktemp -p $MOUNT)"
+  admin status --json | jq -e --arg at "$1" 'any(.disks[]; .address == $at and .replicas > 0)' >/dev/null
+}
 
 stage_disk() {
-  holds_replicas 192.0.2.12:7402 || fail "the disk that is to die holds nothing"
+  eventually 60 takes_replicas 192.0.2.12:7402
   start_load
   on store2 find "$DISK_B" -mindepth 1 -delete
   on store2 umount --lazy "$DISK_B"
@@ -142,7 +153,7 @@ stage_disk() {
   load_lost_nothing
   files_are_intact
   status_is '[.health, [.disks[].up]]' '["ok",[true,true,true,true]]'
-  eventually 60 holds_replicas 192.0.2.12:7402
+  eventually 60 takes_replicas 192.0.2.12:7402
 }
 
 stage_host() {
@@ -157,7 +168,7 @@ stage_host() {
   files_are_intact
   same "the package on the new host" "$(on store3 gabion --version)" "$(on store1 gabion --version)"
   same "the new host's mount" "$(on store3 cat "$MOUNT/today")" news
-  same "its keys" "$(admin key list --json | jq -c '[.keys[] | select(.name | startswith("store3-mount")) | .revoked]')" '[true,false]'
+  same "the keys in force" "$(keys_of_mounts)" 'app1-mount-1 store1-mount-1 store3-mount-2'
   no_secret_was_logged
 
   # Only with the new master's vote and the new disk's replicas can the cluster do without another host.
@@ -197,7 +208,24 @@ stage_remove() {
   play remove-server.yml -e gabion_host=store3
   status_is '[.disks[] | select(.server == "store3-chunks") | .address]' '["[2001:db8::13]:7402"]'
   ! is_mounted store3 || fail "store3 still has its mount"
-  same "its keys" "$(admin key list --json | jq -c '[.keys[] | select(.name | startswith("store3-mount")) | .revoked]')" '[true,true]'
+  same "the keys in force" "$(keys_of_mounts)" 'app1-mount-1 store1-mount-1'
+  files_are_intact
+}
+
+# One of only three hosts goes for good, so its replicas have nowhere to go until its successor is there.
+stage_dead-host() {
+  erase_system store2
+  erase_disks store2
+  install_system store2
+  power_on store2
+  edit_inventory 'del(.retired) | (.metamasters.hosts, .chunkservers.hosts) |= (del(.store4) | .store2 = {})'
+  refused 'have nowhere to go' remove-server.yml -e gabion_host=store4
+  start_load
+  cut_power store4
+  play remove-server.yml -e gabion_host=store4
+  load_lost_nothing
+  status_is '[.health, ([.masters[].name] | sort), [.disks[].server]]' \
+    '["ok",["store1-master","store2-master","store3-master"],["store1-chunks","store2-chunks","store3-chunks"]]'
   files_are_intact
 }
 

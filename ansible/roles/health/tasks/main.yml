@@ -2,6 +2,13 @@
 - name: Wait for the servers
   ansible.builtin.import_tasks: servers.yml
 
+# The status cannot tell, since disks connect to the masters and not the other way.
+- name: Check that each host reaches each server
+  ansible.builtin.command:
+    argv: "{{ ['bash', '-s', '--'] + health_addresses }}"
+    stdin: "{{ lookup('file', 'reach.sh') }}"
+  changed_when: false
+
 - name: Wait for the cluster
   run_once: true
   block:

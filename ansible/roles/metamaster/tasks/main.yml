@@ -11,11 +11,12 @@
       register: metamaster_seed
 
     - name: Write the seed
-      ansible.builtin.copy:
-        content: "{{ metamaster_seed.content | b64decode }}"
-        dest: "{{ cluster_seed_file }}"
-        mode: "0600"
-      diff: false
+      ansible.builtin.command:
+        argv: [bash, -c, "{{ lookup('file', 'put-secret.sh') }}", bash, "{{ cluster_seed_file }}", root, "0600"]
+        stdin: "{{ metamaster_seed.content | b64decode }}"
+        stdin_add_newline: false
+      register: metamaster_seed_file
+      changed_when: metamaster_seed_file.stdout == 'changed'
 
 - name: Make the admin's folder
   ansible.builtin.file:
@@ -24,12 +25,13 @@
     mode: "0700"
 
 - name: Write the admin's key
-  ansible.builtin.copy:
-    content: "{{ (keys_secrets.stdout | from_json)['keys'].admin.secret }}"
-    dest: "{{ cluster_admin_file | dirname }}/secret.key"
-    mode: "0600"
+  ansible.builtin.command:
+    argv: [bash, -c, "{{ lookup('file', 'put-secret.sh') }}", bash, "{{ cluster_admin_file | dirname }}/secret.key", root, "0600"]
+    stdin: "{{ (keys_secrets.stdout | from_json)['keys'].admin.secret }}"
+    stdin_add_newline: false
+  register: metamaster_admin_key
+  changed_when: metamaster_admin_key.stdout == 'changed'
   no_log: true
-  diff: false
 
 - name: Write the admin's settings
   ansible.builtin.template:

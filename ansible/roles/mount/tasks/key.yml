@@ -38,9 +38,10 @@
         state: absent
 
 - name: Write the key
-  ansible.builtin.copy:
-    content: "{{ mount_key.content | b64decode }}"
-    dest: "{{ mount_folder }}/secret.key"
-    mode: "0600"
+  ansible.builtin.command:
+    argv: [bash, -c, "{{ lookup('file', 'put-secret.sh') }}", bash, "{{ mount_folder }}/secret.key", root, "0600"]
+    stdin: "{{ mount_key.content | b64decode }}"
+    stdin_add_newline: false
+  register: mount_key_file
+  changed_when: mount_key_file.stdout == 'changed'
   no_log: true
-  diff: false

@@ -5,7 +5,6 @@ mount_unit: gabion-mount.service
 
 # The keys of one host are numbered, for a revoked key keeps its name.
 mount_keys: "{{ cluster_client_keys | selectattr('name', 'match', (mount_plan.name | regex_escape) ~ '-[0-9]+$') | list }}"
+# The survey has refused a key that is revoked or has other limits.
 mount_needs_key: >-
-  {{ cluster_found.hosts[inventory_hostname].mount_key not in
-     cluster_client_keys | rejectattr('revoked') | selectattr('directory', 'eq', mount_plan.directory)
-     | selectattr('read_only', 'eq', mount_plan.read_only) | map(attribute='public_key') }}
+  {{ not cluster_found.hosts[inventory_hostname].mount_key or cluster_run.intent == 'replace-host' and cluster_run.host == inventory_hostname }}

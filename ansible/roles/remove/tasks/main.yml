@@ -10,14 +10,21 @@
         remove_host in cluster_found.hosts and not remove_master and not remove_disks and not remove_keys
         and cluster_found.hosts[remove_host].folders | map(attribute='name') | map('regex_replace', '.*-', '') | intersect(remove_parts) | length == 0
 
-    # For a dead server, this waits until its replicas have been made again.
-    - name: Move the replicas elsewhere
+    # All begin at once, or replicas would move from one of these disks to the next.
+    - name: Take the disks out of service
+      ansible.builtin.command:
+        argv: [gabion, node, drain, --no-wait, --json, --config, "{{ cluster_admin_file }}", "{{ item }}"]
+      loop: "{{ remove_nodes }}"
+      changed_when: true
+
+    # A dead disk has nothing to give. The cluster refuses to remove one that may have a chunk's last copy.
+    - name: Wait until the replicas have moved elsewhere
       ansible.builtin.command:
         argv: [gabion, node, drain, --json, --config, "{{ cluster_admin_file }}", --timeout, "{{ seconds }}", "{{ item }}"]
       vars:
         seconds: "{{ cluster_plan[cluster_found.admin].settings.wait_seconds }}"
-      loop: "{{ remove_nodes }}"
-      changed_when: true
+      loop: "{{ remove_disks | selectattr('up') | map(attribute='address') | list }}"
+      changed_when: false
 
     - name: Remove the disks and the master
       ansible.builtin.command:

@@ -15,17 +15,16 @@
     label: "{{ item.path }}"
 
 - name: Write the key and the token of {{ server.kind }}
-  ansible.builtin.copy:
-    content: "{{ secrets.token ~ '\n' if item == 'http.token' else secrets['keys'][server.name].secret }}"
-    dest: "{{ server.folder }}/{{ item }}"
-    owner: root
-    group: gabion
-    mode: "0640"
+  ansible.builtin.command:
+    argv: [bash, -c, "{{ lookup('file', 'put-secret.sh') }}", bash, "{{ server.folder }}/{{ item }}", gabion, "0640"]
+    stdin: "{{ secrets.token ~ '\n' if item == 'http.token' else secrets['keys'][server.name].secret }}"
+    stdin_add_newline: false
   vars:
     secrets: "{{ keys_secrets.stdout | from_json }}"
   loop: [secret.key, http.token]
+  register: server_secret
+  changed_when: server_secret.stdout == 'changed'
   no_log: true
-  diff: false
 
 - name: Write the settings of {{ server.kind }}
   ansible.builtin.template:
@@ -42,12 +41,13 @@
   register: server_certificate
   changed_when: server_certificate.rc == 0 and (server_certificate.stdout | from_json).created | length > 0
 
-- name: Give the certificate's key to {{ server.kind }}
+- name: Give the certificate and its key to {{ server.kind }}
   ansible.builtin.file:
-    path: "{{ server.folder }}/http.key"
+    path: "{{ server.folder }}/{{ item }}"
     owner: root
     group: gabion
     mode: "0640"
+  loop: [http.crt, http.key]
 
 - name: Open the sandbox for the directories of {{ server.kind }}
   ansible.builtin.template:

@@ -1,10 +1,12 @@
 #!/bin/bash
 # Prints, as JSON, what this host has of a cluster. Changes nothing, needs no Gabion, and prints no secret.
 #
-#   survey.sh MOUNTPOINT DIRECTORY...     MOUNTPOINT is empty if the host is to have none
+#   survey.sh 'SERVER_HOST...' MOUNTPOINT DIRECTORY...     MOUNTPOINT is empty if the host is to have none
 set -euo pipefail
 shopt -s nullglob
 export LC_ALL=C.UTF-8
+read -r -a server_hosts <<<"$1"
+shift
 
 listed() { paste -s -d , -; }
 truth() { if "$@"; then echo true; else echo false; fi; }
@@ -30,7 +32,8 @@ state_of_directory() {
   elif [ -f "$1/store/CURRENT" ]; then
     echo stamped
   elif [[ $(stat -- "$1" 2>&1) == *'No such file or directory' ]]; then
-    echo empty
+    # Anywhere else, it may be the mount point of a disk that this system has not heard of.
+    if [[ $1 == /var/lib/gabion || $1 == /var/lib/gabion/* ]]; then echo empty; else echo missing; fi
   elif ! entries=$(ls -A --ignore=lost+found --ignore=store -- "$1/"); then
     echo unreadable
   elif [ -n "$entries" ]; then
@@ -63,6 +66,7 @@ mount_key=/etc/gabion/mount/secret.key
 cat <<JSON
 {
   "systemd": $(truth test -d /run/systemd/system),
+  "unresolved": [$(for host in "${server_hosts[@]}"; do getent ahosts "$host" >/dev/null || echo "\"$host\""; done | listed)],
   "version": "$version",
   "package": "$(digest "$kept")",
   "seed": "$(digest /etc/gabion/cluster.seed)",

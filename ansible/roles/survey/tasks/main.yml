@@ -4,7 +4,8 @@
 - name: Look at each host
   ansible.builtin.command:
     argv: >-
-      {{ ['bash', '-s', '--', cluster_plan[item].mount.point | d('')] + cluster_plan[item].places | map(attribute='directory') | list }}
+      {{ ['bash', '-s', '--', cluster_plan.values() | selectattr('servers') | map(attribute='settings.address') | join(' ')]
+         + [cluster_plan[item].mount.point | d('')] + cluster_plan[item].places | map(attribute='directory') | list }}
     stdin: "{{ lookup('file', 'survey.sh') }}"
   # The masters that --limit leaves out are asked too, for they hold the seed.
   loop: "{{ [inventory_hostname] + (groups.metamasters | difference(ansible_play_hosts) if inventory_hostname == ansible_play_hosts[0] else []) }}"
