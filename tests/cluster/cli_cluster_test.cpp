@@ -148,6 +148,47 @@ TEST_F(ClusterCommands, AnUnreachableClusterIsReportedWithItsAddress) {
     EXPECT_THAT(status.out, HasSubstr(R"("health":"unavailable")"));
 }
 
+TEST_F(ClusterCommands, ASeedIsMadeOnceAndItsSecretsArePrintedOnlyOnRequest) {
+    const fs::path seed = scratch() / "seed";
+    EXPECT_TRUE(fails_with(gabion({"init", "keys", seed, "a"}), 1, "No such file"));
+    EXPECT_TRUE(fails_with(gabion({"init", "keys", "--create", seed, "a\"b"}), 1, "not a name"));
+    EXPECT_FALSE(exists(seed));
+
+    EXPECT_THAT(gabion({"init", "keys", "--create", seed, "a"}).out, HasSubstr(R"("created":true)"));
+    const std::string written = read_file(seed);
+    const std::string again = gabion({"init", "keys", "--create", seed, "a"}).out;
+    EXPECT_EQ(read_file(seed), written);
+    EXPECT_THAT(again, HasSubstr(R"("created":false)"));
+    EXPECT_FALSE(again.contains("secret") || again.contains("token")) << again;
+}
+
+// Deployed clusters depend on these values, which `openssl dgst -sha256 -mac HMAC` gave.
+TEST_F(ClusterCommands, WhatFollowsFromASeedNeverChanges) {
+    struct Ones final : Random {
+        void fill(std::span<std::byte> bytes) override { std::ranges::fill(bytes, std::byte{1}); }
+    } ones;
+    const fs::path seed = scratch() / "seed";
+    ASSERT_TRUE(write_key_file(seed, generate_key(ones)));
+    const std::string derived = gabion({"init", "keys", "--secrets", seed, "a"}).out;
+    EXPECT_THAT(derived, HasSubstr(R"("cluster":"4349108bf8398ba5")"));
+    EXPECT_THAT(derived, HasSubstr(R"("token":"a29e0aacf4ee355f151abeb8d7a07a3be62f9fcc6d09d24b9d8fe99489a3e398")"));
+    EXPECT_THAT(derived, HasSubstr("secret f46a228c1f291aee0f420b7d128a186dfc5bb9f6507a2e687c7f0f84e3ba2bd5"
+                                   "bf5610049c956a84164cea16a1666b2bff4bbf017cfb3dffb9c6ce55ef722108"));
+}
+
+TEST_F(ClusterCommands, ANewDiskIsStampedOnceWhileItsServerRuns) {
+    up_small();
+    const fs::path file = settings("chunk1");
+    write_file(file, read_file(file) + "[[disk]]\ndirectory = \"second\"\naddress = \"127.0.0.1:1\"\n");
+    EXPECT_TRUE(gabion({"init", "server", "--check", file}));
+    EXPECT_FALSE(exists(directory() / "chunk1" / "second"));
+    EXPECT_EQ(gabion({"init", "server", "--if-needed", "--json", file}).out, "{\"stamped\":1}\n");
+    EXPECT_EQ(gabion({"init", "server", "--if-needed", "--json", file}).out, "{\"stamped\":0}\n");
+
+    write_file(file, read_file(file) + "capacity = \"lots\"\n");
+    EXPECT_TRUE(fails_with(gabion({"init", "server", "--check", file}), 1, "capacity"));
+}
+
 TEST_F(ClusterCommands, AClusterMadeByHandServesFromTheDisksThatOpen) {
     const Words addresses = free_addresses();
     const fs::path made = scratch() / "by-hand";
