@@ -252,6 +252,13 @@ TEST_F(Failover, ACutBetweenTwoServersStallsThreeChunksInARowForLessThanFiveSeco
     EXPECT_LT(longest, 5s);
 }
 
+TEST_F(Failover, ASecondaryWhoseDiskIsSlowIsNotTakenForCutOff) {
+    start_log();
+    secondary().process.disk().device().set_latency({1700ms, 1700ms, 1700ms});
+    EXPECT_EQ(append(0, *log_, "b"), 1);
+    EXPECT_EQ(reached("primary replaced"), 0);
+}
+
 TEST_F(Failover, ALeaderThatCanSendButNotHearIsReplaced) {
     start_log();
     Node& deaf = leader();
