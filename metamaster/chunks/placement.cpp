@@ -91,6 +91,12 @@ Result<> Placement::check_room(std::uint32_t copies) const {
     }
     if (chosen.size() < std::min<std::size_t>(copies, serving()))
         return fail(Errc::no_space, "the cluster has no room for {} more copies", copies);
+    const auto is_full_elsewhere = [&](const auto& entry) {
+        const auto& [id, disk] = entry;
+        return disks_.is_up(id) && !disk.record.is_leaving() && crowding(disk, chosen)[2] == 0;
+    };
+    if (!is_enough(chosen, copies) && std::ranges::any_of(disks_.all(), is_full_elsewhere))
+        return fail(Errc::no_space, "only one host has room, and the copies need two");
     if (!is_enough(chosen, copies)) return fail(Errc::stale, "too few chunk servers are up");
     return {};
 }

@@ -107,8 +107,9 @@ Task<Result<Done>> NamespaceService::make_way(Limits limits, MakeWay request) {
     if (request.obstacle.need != Need::read) CO_TRY(check_writable(limits));
     const auto is_in_reach = [&](const State& state) {
         Scope scope(state, limits, request.client);
-        return request.obstacle.need == Need::read ? scope.inode(id).has_value()
-                                                   : scope.check(SetAttributes{id}).has_value();
+        const Change wanted =
+            request.obstacle.need == Need::read ? Change(SetHold{id, {HoldMode::read}}) : SetAttributes{id};
+        return scope.check(wanted).has_value();
     };
     if (limits.is_confined() && !CO_TRY(co_await ledger_.read(is_in_reach))) co_return Done{};
     const Deadline deadline = env_.loop.after(longest_wait);

@@ -70,10 +70,14 @@ Task<Result<ChunkId>> collect_chunks(Ledger& ledger, Disks& disks, const Packs& 
 }  // namespace
 
 Task<> collect_garbage(Env env, Tuning tuning, Ledger& ledger, Disks& disks, const Packs& packs, ClientLeases& leases) {
+    // A new leader gives every client a whole lease again, and so as long to come back for a file that is kept.
+    const Instant leases_restarted_until = env.loop.after(tuning.client_lease);
     InodeId next_kept{};
     for (ChunkId next{};;) {
-        next_kept =
-            (co_await free_kept(ledger, env.loop.wall_time(), tuning.client_lease, next_kept)).value_or(InodeId{});
+        if (env.loop.now() > leases_restarted_until) {
+            next_kept =
+                (co_await free_kept(ledger, env.loop.wall_time(), tuning.client_lease, next_kept)).value_or(InodeId{});
+        }
         const bool more_inodes = (co_await tidy_inodes(ledger)).value_or(false) || next_kept != InodeId{};
         next = (co_await collect_chunks(ledger, disks, packs, leases, next)).value_or(ChunkId{});
         co_await sleep_until(env.loop.after(more_inodes || next != ChunkId{} ? busy_pause : idle_pause));

@@ -93,6 +93,19 @@ Task<Result<Done>> remove_master(Ledger& ledger, const ClusterStatus& status, co
     co_return co_await await_departure(ledger, name);
 }
 
+/// A disk may go by another name than its key, and the key then outlives the server that it was made for.
+Result<> check_key_unused(const Disks& disks, const Globals& globals, const std::string& server) {
+    const auto principal = std::ranges::find(globals.principals, server, &Principal::name);
+    if (principal == globals.principals.end()) return {};
+    for (const auto& [id, disk] : disks.all()) {
+        if (disk.record.key != principal->key.data || disk.record.standing == Standing::removed) continue;
+        return fail(Errc::not_empty,
+                    "the key of {} is still admitted, as the disk at {} of {} uses it; remove that server too", server,
+                    disk.record.identity.address, disk.record.identity.server);
+    }
+    return {};
+}
+
 }  // namespace
 
 Task<Result<Done>> Nodes::add(AddNode request) {
@@ -124,6 +137,7 @@ Task<Result<Done>> Nodes::change(ChangeNode request) {
     }
     if (!named.empty()) CO_TRY(co_await remove_disks(*this, request.node, named));
     const bool had_key = CO_TRY(co_await keys.remove_server(request.node));
+    if (!had_key) CO_TRY(check_key_unused(disks, globals, request.node));
     co_return is_known || had_key ? Result<Done>() : no_such_node(request.node);
 }
 

@@ -43,8 +43,7 @@ public:
     bool operator()(const SetHold& change) {
         if (reaches(change.inode, change.hold.mode)) return true;
         const Inode deleted = scope_.state_.tables().get(inode_table, {change.inode}).value_or(Inode{});
-        return change.hold.mode == HoldMode::read &&
-               std::ranges::count(deleted.deleted_within, scope_.limits_.root) > 0;
+        return change.hold.mode == HoldMode::read && std::ranges::count(deleted.deleted_within, scope_.client_) > 0;
     }
 
     bool operator()(const AddName& change) {
@@ -158,8 +157,8 @@ void note_deletion(const State& state, InodeId directory, Inode& file) {
     const bool lives_on = state.keeps_deleted() || !file.holds.empty();
     if (!lives_on || file.is_directory() || file.attributes.links > 0 || !has_confined_clients(state)) return;
     for (; directory != InodeId{}; directory = parent_of(state, directory)) {
-        if (!state.tables().scan<1>(confined_table, {directory, {}}, 1).empty())
-            file.deleted_within.push_back(directory);
+        for (const auto& row : state.tables().scan<1>(confined_table, {directory, {}}, everything))
+            file.deleted_within.push_back(std::get<1>(row.key));
     }
 }
 

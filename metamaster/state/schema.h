@@ -67,8 +67,8 @@ struct Inode : Metadata {
     Totals below;    ///< A directory's descendants, as far as they have been counted.
     Totals counted;  ///< What the parent's `below` includes of this inode.
 
-    /// Once it is unlinked: the directories of limited clients that it lay in. One may have it open with no hold yet.
-    std::vector<InodeId> deleted_within;
+    /// Once it is unlinked: the limited clients in whose directories it lay. One may have it open with no hold yet.
+    std::vector<ClientId> deleted_within;
 
     [[nodiscard]] bool is_dead() const { return attributes.links == 0 && holds.empty(); }
     [[nodiscard]] Totals totals() const { return {below.bytes + attributes.size, below.inodes + 1}; }

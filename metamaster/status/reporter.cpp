@@ -54,7 +54,10 @@ std::vector<DiskStatus> report_disks(const Reporter& reporter) {
                          .io_errors = disk.load.counters.io_errors,
                          .damaged_replicas = disk.load.counters.damaged_replicas});
     }
-    std::ranges::sort(disks, {}, [](const DiskStatus& disk) { return std::tie(disk.server, disk.address); });
+    const auto place = [](const DiskStatus& disk) { return std::tie(disk.server, disk.address); };
+    std::ranges::sort(disks, {}, place);
+    // A disk and its replacement are both here while the replacement is down too.
+    disks.erase(std::ranges::unique(disks, {}, place).begin(), disks.end());
     return disks;
 }
 

@@ -252,6 +252,18 @@ TEST_F(DirectoryKey, StillReadsAnOpenFileThatIsDeletedWhileItIsStoppedButNoneDel
     raw().hold(outside_.small, {HoldMode::read});
 }
 
+TEST_F(DirectoryKey, RecallsADeletedFileThatItHasOpenButALaterClientCannotOpenIt) {
+    client::Core& program = connect(*holder_);
+    must(world_.run(*holder_, program.lookup(own_, "small", never)));
+    const auto handle = must(world_.run(*holder_, program.open(inside_.small, Access::read, never)));
+    holder_->pause();
+    run(0, open(0, inside_.small, Access::write).write(0, buffer_of("IN"), never));
+    run(0, core(0).unlink(own_, "small", never));
+    holder_->resume();
+    EXPECT_EQ(string_of(must(world_.run(*holder_, handle->read(0, 2, holder_->loop().after(5s))))), "IN");
+    EXPECT_EQ(code_of(speak_as(*holder_).change(SetHold{inside_.small, {HoldMode::read}})), Errc::not_found);
+}
+
 TEST_F(DirectoryKey, LosesNoAcknowledgedFileAndKeepsNoDelegationInATreeThatLeaves) {
     client::Core& program = connect(*holder_);
     const auto make_directory = [&](InodeId parent, const char* name) {

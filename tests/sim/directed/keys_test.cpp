@@ -163,6 +163,19 @@ TEST_F(Admission, ARemovedChunkServersKeyEndsAndThatOfOneDiskDoesNot) {
     expect_served(thief, {}, {});
 }
 
+TEST_F(Admission, RemovingAChunkServerFailsWhileADiskOfAnotherNameHasItsKey) {
+    const Nodes spare = cluster().new_chunk_server();
+    must(world_.run(cluster().admin(), sim::admit(cluster(), spare)));
+    must(world_.run(cluster().admin(), cluster().await_health(2min, "chunk4")));
+    must(ask_as(with_key_of(*spare.front()), RegisterDisk{{DiskId{7}, "other", "host9", "", "host9:1"}, 1}));
+    SimCluster::take_away(*spare.front());
+    await_status([](const ClusterStatus& now) { return std::ranges::count(now.disks, true, &DiskStatus::up) == 3; });
+
+    EXPECT_EQ(error_of(administer(ChangeNode{"chunk4", NodeAction::remove})), Errc::not_empty);
+    must(administer(ChangeNode{"other", NodeAction::remove}));
+    expect_served(with_key_of(*spare.front()), {}, {});
+}
+
 TEST_F(Admission, ARemovedMastersKeyEndsThoughTheSettingsListIt) {
     Node& removed = node(leader().server == "master1" ? "master2" : "master1");
     must(administer(ChangeNode{removed.server, NodeAction::remove}));

@@ -157,6 +157,20 @@ TEST_F(Delegations, ASmallFileThatIsOpenOutlivesADeletionUnderANewLeader) {
     EXPECT_EQ(string_of(run(1, handle.read(0, 10, never))), "a");
 }
 
+TEST_F(Delegations, AKeptFileLastsAsLongAsTheLeaseThatANewLeaderGivesItsReader) {
+    const InodeId file = put(directory_, "file", "a");
+    run(1, core(1).lookup(directory_, "file", never));
+    client::Handle& handle = open(1, file, Access::read);
+    process(1).pause();
+    run(0, core(0).unlink(directory_, "file", never));
+    const Duration lease = cluster().shape().tuning.client_lease;
+    world_.run_for(lease / 2);
+    crash({&leader()}, Crash::kill);
+    world_.run_for(lease * 3 / 4);
+    process(1).resume();
+    EXPECT_EQ(string_of(run(1, handle.read(0, 10, never))), "a");
+}
+
 TEST_F(Delegations, AFileThatIsKeptForAStoppedReaderIsFreedAfterAClientLease) {
     const InodeId file = put(directory_, "file", "a");
     run(1, core(1).lookup(directory_, "file", never));

@@ -332,6 +332,13 @@ TEST_F(Storage, AFullClusterRefusesWritesAtOnceButRestartsReadsAndDeletes) {
     EXPECT_TRUE(must(read(store("later", bytes))) == bytes);
 }
 
+TEST_F(Storage, TheClusterIsFullOnceOnlyOneHostHasRoom) {
+    start({.chunk_servers = 6, .hosts = 2});
+    for (const char* name : {"chunk2", "chunk4", "chunk6"}) node(name).process.disk().set_capacity(0);
+    world_.run_for(2s);
+    EXPECT_EQ(error_of(write(make("file"), 0, noise(40 * KiB))), Errc::no_space);
+}
+
 TEST_F(Storage, AHungDiskFallsSilentAndWritingGoesOn) {
     start();
     client::Handle& log = open(0, make("log"), Access::append);
