@@ -13,6 +13,7 @@
 #include <set>
 #include <sstream>
 
+#include "common/base/log.h"
 #include "common/base/scope_exit.h"
 #include "tests/support/cluster/files.h"
 
@@ -22,10 +23,10 @@ namespace fs = std::filesystem;
 
 std::string outcome_of(long result) { return result < 0 ? strerrorname_np(errno) : "ok"; }
 
+// fmt 9's own escaping reads out of bounds in bytes that are not UTF-8.
 std::string shown(std::string_view bytes) {
     constexpr std::size_t longest = 90;
-    if (bytes.size() <= longest) return fmt::format("{:?}", bytes);
-    return fmt::format("{:?}...{:?} ({})", bytes.substr(0, 12), bytes.substr(bytes.size() - 12), digest_of(bytes));
+    return fmt::format("'{}' ({})", printable(bytes.substr(0, longest)), digest_of(bytes));
 }
 
 std::string digest_of(std::string_view bytes) {

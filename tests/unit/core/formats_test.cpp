@@ -107,7 +107,7 @@ void list_state(Listing& listing) {
     const Hold hold{.client = client, .wish = wish, .cuts_confirmed = 4, .locks = {lock}};
     listing.add_row(
         inode_table, {inode},
-        {metadata(), directory, "n", packed_extent, extent, true, 3, {hold}, {5, 6}, {7, 8}, {InodeId{0x13}}});
+        {metadata(), directory, "n", packed_extent, extent, true, 3, {hold}, {5, 6}, {7, 8}, {ClientId{0x13}}});
     listing.add_row(further_name_table, {inode, directory, "n"});
     listing.add_row(entry_table, {directory, "n"}, {inode, InodeKind::directory});
     listing.add_row(chunk_table, {chunk_id},
