@@ -81,7 +81,7 @@ install_system() {
   echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/unsynced"
   systemctl --quiet --root "$root" mask apt-daily.timer apt-daily-upgrade.timer console-getty.service
 
-  chroot "$root" useradd --create-home --password '*' operator1
+  chroot "$root" useradd --create-home --shell /bin/bash --password '*' operator1
   install -D -m 0644 "$WORK/ssh-key.pub" "$root/home/operator1/.ssh/authorized_keys"
   echo 'operator1 ALL=(ALL) NOPASSWD: ALL' >"$root/etc/sudoers.d/operator1"
 
