@@ -139,8 +139,7 @@ Result<std::shared_ptr<Database>> Database::open(const fs::path& folder, Opening
     // prose.
     if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
         if (errno != EWOULDBLOCK) return cannot("lock", folder);
-        return fail(Errc::exists, "the store in {} is in use by another server; stop that one first",
-                    folder.native());
+        return fail(Errc::exists, "the store in {} is in use by another server; stop that one first", folder.native());
     }
     rocksdb::DB* rocks = nullptr;
     TRY(check(rocksdb::DB::Open(options_for(opening), folder, &rocks), folder));
