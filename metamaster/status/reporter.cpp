@@ -55,8 +55,9 @@ std::vector<DiskStatus> report_disks(const Reporter& reporter) {
                          .damaged_replicas = disk.load.counters.damaged_replicas});
     }
     const auto place = [](const DiskStatus& disk) { return std::tie(disk.server, disk.address); };
-    std::ranges::sort(disks, {}, place);
-    // A disk and its replacement are both here while the replacement is down too.
+    // A disk and its replacement are both here while the replacement is down, or a new leader waits for the old one.
+    // The one that is down is shown, since its replicas are missing.
+    std::ranges::sort(disks, {}, [](const DiskStatus& disk) { return std::tie(disk.server, disk.address, disk.up); });
     disks.erase(std::ranges::unique(disks, {}, place).begin(), disks.end());
     return disks;
 }

@@ -332,6 +332,20 @@ TEST_F(Storage, AFullClusterRefusesWritesAtOnceButRestartsReadsAndDeletes) {
     EXPECT_TRUE(must(read(store("later", bytes))) == bytes);
 }
 
+TEST_F(Storage, AWipedDiskIsListedOnceAndKeepsANewLeaderFromCallingTheClusterHealthy) {
+    start();
+    store("file", noise(100 * KiB));
+    for (int round = 0; round < 6; ++round) {
+        Node& old = leader();
+        Node& disk = *cluster().disks().at(round % 3);
+        SimCluster::wipe(disk);
+        crash({&old}, Crash::kill);
+        restart({&disk, &old});
+        await_status([](const ClusterStatus& now) { return now.health == Health::ok || now.disks.size() > 3; });
+        EXPECT_TRUE(every_chunk_has(3)) << round;
+    }
+}
+
 TEST_F(Storage, TheClusterIsFullOnceOnlyOneHostHasRoom) {
     start({.chunk_servers = 6, .hosts = 2});
     for (const char* name : {"chunk2", "chunk4", "chunk6"}) node(name).process.disk().set_capacity(0);
