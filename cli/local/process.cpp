@@ -100,7 +100,8 @@ Result<std::vector<std::uint16_t>> free_loopback_ports(std::size_t count) {
 
     std::vector<std::uint16_t> ports;
     for (unsigned tried = 0; tried < 2 * port_numbers; ++tried) {
-        const bool is_ephemeral = ++port >= first_ephemeral && port <= last_ephemeral;
+        ++port;
+        const bool is_ephemeral = port >= first_ephemeral && port <= last_ephemeral;
         if (port < lowest_port || is_ephemeral != (tried >= port_numbers) || !can_bind(port)) continue;
         ports.push_back(port);
         std::ignore = ::pwrite(bookmark.get(), &port, sizeof port, 0);
