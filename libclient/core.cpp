@@ -39,11 +39,22 @@ Task<Result<std::unique_ptr<Opening>>> open_small(Parts& parts, Workspace& space
     co_return opening;
 }
 
+/// Whether the caller may have kept the file's attributes under an exclusive delegation on its directory.
+bool may_be_in_owned_directory(Workspace& space, InodeId inode) {
+    if (const CachedFile* file = space.names.find_file(inode))
+        return space.names.record(file->view.parent).is_exclusive();
+    const bool changes_were_evicted = space.names.barrier() > 0;
+    return changes_were_evicted && !space.files.find(inode);
+}
+
 Task<Result<std::unique_ptr<Opening>>> open_once(Parts& parts, InodeId inode, Access access, Deadline deadline) {
     const std::shared_ptr<Workspace> space = CO_TRY(co_await parts.workspace(deadline));
     if (std::unique_ptr<Opening> small = CO_TRY(co_await open_small(parts, *space, inode, access, deadline)))
         co_return small;
+    const bool was_owned = may_be_in_owned_directory(*space, inode);
     const std::shared_ptr<void> uncovered = CO_TRY(co_await uncover(*space, inode, deadline));
+    // Once it has a hold, others can write it without recalling the directory, and nobody would tell the caller.
+    if (was_owned && parts.files.drop_caches) co_await parts.files.drop_caches({.inode = inode});
     std::unique_ptr<Opening> opening = new_opening(parts, *space, inode, access);
     opening->held = std::make_unique<HeldFile>(parts.files.get(inode), access, opening->lock_losses_seen);
     CO_TRY(co_await opening->held->file().ready(access, deadline));

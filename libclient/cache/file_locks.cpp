@@ -44,11 +44,14 @@ Task<Result<>> FileLocks::replace(OpenFile& file, posix::Locks locks) {
 
 // It runs apart from its caller, so that a lock which is granted too late is given back.
 Task<> FileLocks::attempt(std::shared_ptr<OpenFile> file, Lock wanted, Later<Result<>> result, Later<bool> heard) {
+    const std::weak_ptr<Tenure> asked_under = file->tenure();
     const Semaphore::Permit turn = co_await changing_.acquire();
     const posix::Locks before = locks_;
     const posix::Locks after = posix::with_lock(before, wanted);
     if (after == before) co_return result.set({});
     if (wanted.mode != LockMode::none && heard.ready()) co_return;
+    // The lease has ended meanwhile, and the next one may not have its hold yet.
+    if (wanted.mode != LockMode::none && asked_under.lock() != file->tenure()) co_return result.set(Session::lost());
     if (own_conflict(wanted)) co_return result.set(fail(Errc::would_block, "another owner has the lock"));
     if (after.size() > max_locks)
         co_return result.set(fail(Errc::too_many_locks, "a client may have at most {} locks on a file", max_locks));

@@ -212,6 +212,20 @@ TEST_F(Delegations, AChangeAtTheMastersOutlastsNoEarlierOneThatRanAhead) {
     EXPECT_EQ(error_of(attempt(1, core(1).lookup(directory_, "file", never))), Errc::not_found);
 }
 
+TEST_F(Delegations, WhatWasLentUnderAnOwnedDirectoryIsRecalledBeforeAnotherClientAppendsToAFollowedFile) {
+    const InodeId file = put(directory_, "file", "");
+    const auto is_kept = std::make_shared<bool>(true);
+    core(0).on_recall([is_kept, file](client::Recalled recalled) -> Task<> {
+        if (recalled.inode == file || recalled.whole) *is_kept = false;
+        co_return;
+    });
+    const Instant until = run(0, core(0).stat(file, never)).valid_until;
+    open(0, file, Access::follow);
+    append(1, open(1, file, Access::append), "a");
+    ASSERT_LT(process(0).loop().now(), until);
+    EXPECT_FALSE(*is_kept);
+}
+
 TEST_F(Delegations, SyncTellsOfAChangeOfModeThatWasLostWithTheLease) {
     const InodeId file = put(directory_, "file", "a");
     open(0, file, Access::write);
