@@ -194,9 +194,10 @@ void Testbed::await_clean_fsck() const {
 
 std::vector<fs::path> Testbed::chunk_files(int host) const {
     std::vector<fs::path> files;
-    for (const fs::path& file : fs::directory_iterator(folder_ / chunk_server_on(host) / "data" / "chunks")) {
-        files.push_back(file);
-    }
+    const fs::path folder = folder_ / chunk_server_on(host) / "data" / "chunks";
+    // A server makes the folder with its first chunk file.
+    if (!exists(folder)) return files;
+    for (const fs::path& file : fs::directory_iterator(folder)) files.push_back(file);
     std::ranges::sort(files);
     return files;
 }
